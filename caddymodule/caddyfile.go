@@ -61,6 +61,12 @@ func (p *parser) gatewayOptions(c *config.Config) options {
 	return options{
 		"path":      text("PATH", &c.Path),
 		"data_dir":  mapped("DIR", &c.DataDir, p.path),
+		"store": {usage: "postgres URL", read: func(a []string) error {
+			if c.Postgres = a[1]; a[0] != "postgres" {
+				return p.errorf("write `store postgres URL`, or leave the line out for SQLite")
+			}
+			return nil
+		}},
 		"time_zone": text("ZONE", &c.TimeZone),
 		"mode": parsed(p, "strict|adaptive|none", "strict, adaptive or none", &c.Mode, func(word string) (policy.Mode, bool) {
 			mode, err := policy.ParseMode(word)

@@ -46,7 +46,7 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	if err != nil {
 		return err
 	}
-	if err := h.resolveDataDir(); err != nil {
+	if err := h.resolveLocation(); err != nil {
 		return h.locate(err)
 	}
 	if h.instance, err = all.(*gateways).add(ctx, h.Config); err != nil {
@@ -60,7 +60,10 @@ func (h *Handler) Provision(ctx caddy.Context) error {
 	return err
 }
 
-func (h *Handler) resolveDataDir() (err error) {
+func (h *Handler) resolveLocation() (err error) {
+	if h.Postgres, err = expand(h.Postgres); err != nil {
+		return &config.Error{Part: "store", Err: err}
+	}
 	if h.DataDir == "" {
 		h.DataDir = filepath.Join(caddy.AppDataDir(), "ctxgate")
 	} else if h.DataDir, err = expand(h.DataDir); err != nil {

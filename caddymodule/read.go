@@ -31,7 +31,7 @@ func Find(caddyJSON []byte) ([]*Handler, error) {
 			continue
 		}
 		h := new(Handler)
-		if err := errors.Join(json.Unmarshal(pending[0].Bytes(), h), h.resolveDataDir()); err != nil {
+		if err := errors.Join(json.Unmarshal(pending[0].Bytes(), h), h.resolveLocation()); err != nil {
 			return nil, h.locate(err)
 		}
 		if !slices.ContainsFunc(found, func(other *Handler) bool { return reflect.DeepEqual(other.Config, h.Config) }) {

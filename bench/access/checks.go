@@ -30,7 +30,7 @@ const (
 func measureChecks() {
 	ctx, dir := context.Background(), must(os.MkdirTemp("", "ctxgate-bench"))
 	defer os.RemoveAll(dir)
-	database := must(db.Open(ctx, dir))
+	database := must(db.Open(ctx, db.Location{DataDir: dir}))
 	defer database.Close()
 	fmt.Printf("%-44s %10s\n", "Checks, 1,000 callers in turn", "each")
 	measureLogins(ctx, dir, database)

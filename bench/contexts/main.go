@@ -47,7 +47,7 @@ func run(ctx context.Context, parent string, most int) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	database, err := db.Open(ctx, dir)
+	database, err := db.Open(ctx, db.Location{DataDir: dir})
 	if err != nil {
 		return err
 	}

@@ -30,7 +30,7 @@ func must[T any](value T, err error) T {
 }
 
 func open(t *testing.T, dir string) *Store {
-	database := must(db.Open(t.Context(), dir))
+	database := must(db.Open(t.Context(), db.Location{DataDir: dir}))
 	t.Cleanup(func() { database.Close() })
 	return must(Open(t.Context(), database))
 }

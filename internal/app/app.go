@@ -10,11 +10,9 @@ import (
 	"slices"
 	"sync"
 
-	"github.com/ctxgate/ctxgate/ftsindex"
 	"github.com/ctxgate/ctxgate/internal/catalog"
 	"github.com/ctxgate/ctxgate/internal/config"
 	"github.com/ctxgate/ctxgate/internal/credentials"
-	"github.com/ctxgate/ctxgate/internal/documents"
 	"github.com/ctxgate/ctxgate/internal/gateway"
 	"github.com/ctxgate/ctxgate/internal/identity"
 	"github.com/ctxgate/ctxgate/internal/limits"
@@ -22,7 +20,6 @@ import (
 	"github.com/ctxgate/ctxgate/internal/router"
 	"github.com/ctxgate/ctxgate/internal/skill"
 	"github.com/ctxgate/ctxgate/internal/sqltools"
-	"github.com/ctxgate/ctxgate/internal/upstream"
 	"github.com/ctxgate/ctxgate/policy"
 )
 
@@ -165,7 +162,7 @@ func share[T io.Closer](a *App, key any, open func() (T, error)) (shared T, err 
 
 // Start opens the data directory and begins to follow the upstreams.
 func (a *App) Start(ctx context.Context) (err error) {
-	a.State, err = share(a, stateKey(a.Config.DataDir), func() (*State, error) { return OpenState(ctx, a.Config.DataDir, a.host.Log) })
+	a.State, err = share(a, stateKey(a.Config.Location()), func() (*State, error) { return OpenState(ctx, a.Config.Location(), a.host.Log) })
 	if err != nil {
 		return err
 	}
@@ -204,13 +201,9 @@ func (a *App) gatewayOptions(ctx context.Context) (options gateway.Options, err 
 	if options.Ledger, err = a.openLedger(ctx); err != nil {
 		return options, err
 	}
-	index, err := share(a, indexKey(a.Config), func() (*ftsindex.Store, error) { return OpenIndex(a.Config) })
-	if err != nil {
+	if options.Library, err = a.openLibrary(); err != nil {
 		return options, err
 	}
-	transport := upstream.NewPool()
-	a.cleanups = append(a.cleanups, transport.CloseIdleConnections)
-	options.Library = &documents.Library{Store: index, Zone: a.Policy.Zone, Transport: transport, Log: a.host.Log}
 	tracer, err := share(a, tracerKey{}, func() (tracer, error) { return openTracer(ctx, a.host.Log) })
 	options.Tracer = tracer.Tracer
 	return options, err

@@ -12,7 +12,7 @@ import (
 )
 
 func TestRegistrationsAreCappedPerTenant(t *testing.T) {
-	database, err := db.Open(t.Context(), t.TempDir())
+	database, err := db.Open(t.Context(), db.Location{DataDir: t.TempDir()})
 	if err != nil {
 		t.Fatal(err)
 	}

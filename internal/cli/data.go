@@ -51,7 +51,7 @@ func (d *dataTarget) with(cmd *cobra.Command, create bool, work func() error) (e
 	if _, err := os.Stat(d.settings.DataDir); err != nil && !create {
 		return fmt.Errorf("there is no data yet: %w", err)
 	}
-	if d.State, err = app.OpenState(cmd.Context(), d.settings.DataDir, slog.New(terminalLog(cmd))); err != nil {
+	if d.State, err = app.OpenState(cmd.Context(), d.settings.Location(), slog.New(terminalLog(cmd))); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.Close()) }()

@@ -38,9 +38,9 @@ func (t *target) withDatabase(work databaseCommand) func(*cobra.Command, []strin
 		if err != nil {
 			return err
 		}
-		database, err := db.Open(cmd.Context(), handler.DataDir)
+		database, err := db.Open(cmd.Context(), handler.Location())
 		if err != nil {
-			return fmt.Errorf("data_dir %s: %w", handler.DataDir, err)
+			return fmt.Errorf("%s: %w", handler.Location(), err)
 		}
 		return errors.Join(work(cmd, arguments, &handler.Config, database), database.Close())
 	}

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/ledger"
 	"github.com/ctxgate/ctxgate/internal/limits"
 	"github.com/ctxgate/ctxgate/internal/sqltools"
@@ -18,6 +19,8 @@ type Config struct {
 	Path string `json:"path,omitempty"`
 	// DataDir holds the database and the tenants' indexes.
 	DataDir string `json:"data_dir,omitempty"`
+	// Postgres is the URL of the database that replicas share, in place of SQLite.
+	Postgres string `json:"postgres,omitempty"`
 	// Mode is for calls that name none.
 	Mode policy.Mode `json:"mode,omitempty"`
 	// TimeZone is where a time range's days begin, as an IANA name.
@@ -50,6 +53,11 @@ type Config struct {
 	// MaxBody bounds a request's body, and MaxUpload one of documents.
 	MaxBody   int64 `json:"max_body,omitempty"`
 	MaxUpload int64 `json:"max_upload,omitempty"`
+}
+
+// Location is where the gateway keeps its data.
+func (c *Config) Location() db.Location {
+	return db.Location{DataDir: c.DataDir, Postgres: c.Postgres}
 }
 
 // ContextField makes a field an identity field. It has a Value, or a Claim

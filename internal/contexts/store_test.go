@@ -37,7 +37,7 @@ func must[T any](value T, err error) T {
 }
 
 func open(t *testing.T, dir string, options Options) *Store {
-	database := must(db.Open(t.Context(), dir))
+	database := must(db.Open(t.Context(), db.Location{DataDir: dir}))
 	s := must(Open(t.Context(), database, options))
 	t.Cleanup(func() {
 		s.Close()

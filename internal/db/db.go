@@ -41,10 +41,26 @@ type DB struct {
 	close   func() error
 }
 
-// Open opens the database in dataDir. What is missing is created, readable by
+// Location says where an installation's data is.
+type Location struct {
+	// DataDir holds everything or, beside Postgres, one replica's disposable files.
+	DataDir string
+	// Postgres is a connection URL, which may hold a password.
+	Postgres string
+}
+
+// String names the place in errors.
+func (l Location) String() string {
+	if l.Postgres != "" {
+		return "store postgres"
+	}
+	return "data_dir " + l.DataDir
+}
+
+// Open opens the database. What is missing is created, readable by
 // its owner alone.
-func Open(ctx context.Context, dataDir string) (*DB, error) {
-	file, err := sqlite.Open(filepath.Join(dataDir, FileName), sqlite.Options{Pragmas: pragmas})
+func Open(ctx context.Context, where Location) (*DB, error) {
+	file, err := sqlite.Open(filepath.Join(where.DataDir, FileName), sqlite.Options{Pragmas: pragmas})
 	if err != nil {
 		return nil, err
 	}

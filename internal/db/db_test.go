@@ -25,7 +25,7 @@ func check(t *testing.T, err error) {
 }
 
 func open(t *testing.T, dir string) *DB {
-	db, err := Open(t.Context(), dir)
+	db, err := Open(t.Context(), Location{DataDir: dir})
 	check(t, err)
 	t.Cleanup(func() { db.Close() })
 	check(t, db.Migrate(t.Context(), "numbers", createNumbers))
@@ -133,7 +133,7 @@ func TestSealKeyBelongsToTheInstallation(t *testing.T) {
 func TestNewerFormatIsRefused(t *testing.T) {
 	dir := t.TempDir()
 	check(t, open(t, dir).Migrate(t.Context(), "db", createSecrets, `ALTER TABLE secrets ADD COLUMN later TEXT`))
-	if _, err := Open(t.Context(), dir); !errors.Is(err, sqlite.ErrNewerFormat) {
+	if _, err := Open(t.Context(), Location{DataDir: dir}); !errors.Is(err, sqlite.ErrNewerFormat) {
 		t.Errorf("got %v", err)
 	}
 }

@@ -81,7 +81,7 @@ func (r *rig) server() *Server { return r.current.Load() }
 
 // restart puts a new proxy on the same files, as a restart or another replica does.
 func (r *rig) restart() {
-	database, err := db.Open(r.Context(), r.dir)
+	database, err := db.Open(r.Context(), db.Location{DataDir: r.dir})
 	r.check(err)
 	r.Cleanup(func() { r.check(database.Close()) })
 	key, err := database.SealKey(r.Context())

@@ -27,7 +27,7 @@ func must[T any](value T, err error) T {
 
 // open stands for one process on a data directory.
 func open(t *testing.T, dir string) *Keys {
-	database := must(db.Open(t.Context(), dir))
+	database := must(db.Open(t.Context(), db.Location{DataDir: dir}))
 	t.Cleanup(func() { database.Close() })
 	return must(Open(t.Context(), database, seal.New(must(database.SealKey(t.Context())))))
 }

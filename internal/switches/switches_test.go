@@ -19,7 +19,7 @@ func must[T any](value T, err error) T {
 
 // open stands for one process on a data directory.
 func open(t *testing.T, dir string) *Board {
-	database := must(db.Open(t.Context(), dir))
+	database := must(db.Open(t.Context(), db.Location{DataDir: dir}))
 	board := must(Open(t.Context(), database, slog.New(slog.DiscardHandler)))
 	t.Cleanup(func() { board.Close(); database.Close() })
 	return board
