@@ -4,6 +4,8 @@ import (
 	"cmp"
 	"errors"
 	"time"
+
+	"github.com/ctxgate/ctxgate/internal/duration"
 )
 
 // The default limits, and the least size.
@@ -18,25 +20,12 @@ type Config struct {
 	// Off keeps no ledger at all.
 	Off bool `json:"off,omitempty"`
 	// Retention is how long a record is kept.
-	Retention Age `json:"retention,omitempty"`
+	Retention duration.Duration `json:"retention,omitempty"`
 	// MaxSize bounds the file, in bytes. The oldest records make room.
 	MaxSize int64 `json:"max_size,omitempty"`
 	// Arguments and Results have a gateway add those to its records.
 	Arguments bool `json:"arguments,omitempty"`
 	Results   bool `json:"results,omitempty"`
-}
-
-// Age is a duration that is written as in Go: "720h".
-type Age time.Duration
-
-// MarshalText writes the age.
-func (a Age) MarshalText() ([]byte, error) { return []byte(time.Duration(a).String()), nil }
-
-// UnmarshalText reads an age.
-func (a *Age) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(string(text))
-	*a = Age(parsed)
-	return err
 }
 
 // Validate refuses limits under which next to nothing would be kept.
@@ -85,7 +74,7 @@ func (l *Ledger) changeLimits(change func()) {
 	for configs := range l.standing {
 		for _, c := range *configs {
 			widest = cmp.Or(widest, new(Config))
-			widest.Retention, widest.MaxSize = max(widest.Retention, Age(c.retention())), max(widest.MaxSize, c.maxSize())
+			widest.Retention, widest.MaxSize = max(widest.Retention, duration.Duration(c.retention())), max(widest.MaxSize, c.maxSize())
 		}
 	}
 	l.config.Store(widest)

@@ -11,6 +11,8 @@ import (
 	"testing"
 	"testing/synctest"
 	"time"
+
+	"github.com/ctxgate/ctxgate/internal/duration"
 )
 
 func TestRecordsExpireOnlyOnceALimitIsConfigured(t *testing.T) {
@@ -22,7 +24,7 @@ func TestRecordsExpireOnlyOnceALimitIsConfigured(t *testing.T) {
 		if time.Sleep(2 * time.Hour); len(all(t, l.Store, Filter{})) != 1 {
 			t.Fatal("a ledger that was only opened deleted a record")
 		}
-		l.Configure(Config{Retention: Age(time.Hour)})
+		l.Configure(Config{Retention: duration.Duration(time.Hour)})
 		for range 24 {
 			l.Append(call("c", "acme"))
 			time.Sleep(5 * time.Minute)
@@ -41,7 +43,7 @@ func TestRecordsExpireOnlyOnceALimitIsConfigured(t *testing.T) {
 
 func TestTheMostGenerousLimitsThatStandHold(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		l, brief := open(t, t.TempDir()), Config{Retention: Age(time.Minute), MaxSize: leastSize}
+		l, brief := open(t, t.TempDir()), Config{Retention: duration.Duration(time.Minute), MaxSize: leastSize}
 		withdraw := l.Configure(brief, Config{})
 		l.Configure(brief)
 		l.Append(call("c", "acme"))
@@ -138,7 +140,7 @@ func TestErasingATenantLeavesNoneOfItsBytes(t *testing.T) {
 }
 
 func TestLimitsThatKeepNothingAreRefused(t *testing.T) {
-	for config, valid := range map[Config]bool{{}: true, {Retention: -1}: false, {MaxSize: 1000}: false, {MaxSize: leastSize, Retention: Age(time.Second)}: true} {
+	for config, valid := range map[Config]bool{{}: true, {Retention: -1}: false, {MaxSize: 1000}: false, {MaxSize: leastSize, Retention: duration.Duration(time.Second)}: true} {
 		if err := config.Validate(); (err == nil) != valid {
 			t.Errorf("%+v: %v", config, err)
 		}
