@@ -11,13 +11,17 @@ package harness
 
 import (
 	"io/fs"
+	"maps"
+	"os"
 	"path/filepath"
+	"slices"
 	"strings"
 	"sync"
 	"testing"
 	"time"
 
 	"github.com/ctxgate/ctxgate/e2e/harness/process"
+	"github.com/ctxgate/ctxgate/internal/testdb"
 	"github.com/ctxgate/ctxgate/internal/testissuer"
 )
 
@@ -46,12 +50,17 @@ type Gateway struct {
 	Caller
 	Issuer *testissuer.Issuer
 
+	// Postgres is the URL of its store, and empty on SQLite.
+	Postgres string
+
 	setup setup
 }
 
 type setup struct {
 	process.Options
 	site, block string
+	sqlite      bool
+	postgres    string
 }
 
 // Option adjusts a run.
@@ -74,7 +83,14 @@ func Env(pairs ...string) Option { return func(s *setup) { s.Env = append(s.Env,
 // Args replaces `run --config Caddyfile`. In them {$PORT} stands for the port.
 func Args(args ...string) Option { return func(s *setup) { s.Args = args } }
 
+// SQLite keeps the gateway off PostgreSQL, for a test of its files.
+func SQLite() Option { return func(s *setup) { s.sqlite = true } }
+
+// Postgres names the gateway's store.
+func Postgres(url string) Option { return func(s *setup) { s.postgres = url } }
+
 // Start runs a gateway with this body of a ctxgate block. Its data_dir is "data".
+// If CTXGATE_TEST_POSTGRES is set, its store is a fresh schema on that server.
 func Start(t testing.TB, block string, options ...Option) *Gateway {
 	t.Helper()
 	g := Prepare(t, block, options...)
@@ -92,9 +108,46 @@ func Prepare(t testing.TB, block string, options ...Option) *Gateway {
 		option(&g.setup)
 	}
 	if g.setup.Files["Caddyfile"] == "" {
+		if !g.setup.sqlite && g.setup.postgres == "" && g.setup.Args == nil && !strings.Contains(block, "store postgres") {
+			g.setup.postgres = testdb.Location(t).Postgres
+		}
 		g.setup.Files["Caddyfile"] = g.setup.caddyfile(block)
 	}
+	g.prepare(t)
+	return g
+}
+
+// Replica starts one more replica of g, with g's present Caddyfile and the files
+// that it began with, but with ports and a data_dir of its own.
+func (g *Gateway) Replica(options ...Option) *Gateway {
+	g.t.Helper()
+	replica := g.PrepareReplica(options...)
+	Check(g.t, replica.Start())
+	return replica
+}
+
+// PrepareReplica is Replica without the start. Of the options, File and Env apply.
+func (g *Gateway) PrepareReplica(options ...Option) *Gateway {
+	g.t.Helper()
+	caddyfile, err := os.ReadFile(filepath.Join(g.Dir, "Caddyfile"))
+	Check(g.t, err)
+	if !strings.Contains(string(caddyfile), "store postgres") {
+		g.t.Fatalf("replicas need PostgreSQL: set %s", testdb.Variable)
+	}
+	replica := &Gateway{Issuer: g.Issuer, setup: g.setup}
+	replica.setup.Files, replica.setup.Env = maps.Clone(g.setup.Files), slices.Clone(g.setup.Env)
+	replica.setup.Files["Caddyfile"] = string(caddyfile)
+	for _, option := range options {
+		option(&replica.setup)
+	}
+	replica.prepare(g.t)
+	return replica
+}
+
+func (g *Gateway) prepare(t testing.TB) {
+	t.Helper()
 	var err error
+	g.Postgres = g.setup.postgres
 	g.Process, err = process.New(g.setup.Options)
 	Check(t, err)
 	g.Caller = NewCaller(t, g.URL)
@@ -111,12 +164,14 @@ func Prepare(t testing.TB, block string, options ...Option) *Gateway {
 		}
 		Check(t, g.Close())
 	})
-	return g
 }
 
 func (s *setup) caddyfile(block string) string {
 	if !strings.Contains(block, "data_dir ") {
 		block += "\ndata_dir data"
+	}
+	if s.postgres != "" {
+		block += "\nstore postgres " + s.postgres
 	}
 	return process.Caddyfile(s.site + "ctxgate {\n" + block + s.block + "\n}")
 }

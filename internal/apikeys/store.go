@@ -45,7 +45,7 @@ func (s *Store) Create(ctx context.Context, key *Key) (secret string, err error)
 	}
 	secret = identity.KeyPrefix + key.ID + "_" + rand.Text()
 	hash := sha256.Sum256([]byte(secret))
-	return secret, s.db.Write(ctx, func(tx *db.Tx) error {
+	return secret, s.db.Write(ctx, "apikeys", func(tx *db.Tx) error {
 		_, err := tx.Exec(`INSERT INTO api_keys VALUES ($1, $2, $3, $4)`, key.ID, hash[:], key.Created.UnixNano(), string(record))
 		return err
 	})
@@ -66,7 +66,7 @@ func get(from db.Reader, id string) (*Key, error) {
 
 // Revoke ends a key, named as for Get, for good.
 func (s *Store) Revoke(ctx context.Context, id string) (key *Key, err error) {
-	err = s.db.Write(ctx, func(tx *db.Tx) error {
+	err = s.db.Write(ctx, "apikeys", func(tx *db.Tx) error {
 		if key, err = get(tx.Reader, id); err != nil || !key.Revoked.IsZero() {
 			return err
 		}

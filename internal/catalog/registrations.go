@@ -69,7 +69,7 @@ func (r *Registrations) Counts(ctx context.Context) (map[string]int, error) {
 
 // put stores a definition, or with nil deletes it, and returns the new version.
 func (r *Registrations) put(ctx context.Context, tenantKey, id string, definition jsontext.Value) (version int64, err error) {
-	err = r.db.Write(ctx, func(tx *db.Tx) (err error) {
+	err = r.db.Write(ctx, "skills "+tenantKey, func(tx *db.Tx) (err error) {
 		version, err = putRegistration(tx, tenantKey, id, definition)
 		return err
 	})
@@ -107,7 +107,7 @@ func putRegistration(tx *db.Tx, tenantKey, id string, definition jsontext.Value)
 // Replace makes the definitions all of a tenant's registrations. With none,
 // nothing of the tenant is left.
 func (r *Registrations) Replace(ctx context.Context, tenantKey string, definitions []jsontext.Value) error {
-	return r.db.Write(ctx, func(tx *db.Tx) error {
+	return r.db.Write(ctx, "skills "+tenantKey, func(tx *db.Tx) error {
 		_, err := tx.Exec(`DELETE FROM skills WHERE tenant_key = $1`, tenantKey)
 		if err == nil {
 			_, err = tx.Exec(`DELETE FROM skill_tenants WHERE tenant_key = $1`, tenantKey)

@@ -32,7 +32,7 @@ func (s *Store) sweep(ctx context.Context, statement string, ended bool, cutoff 
 		if due, err := anyDue(s.db.Read(ctx), ended, cutoff); err != nil || !due {
 			return err
 		}
-		err := s.db.Write(ctx, func(tx *db.Tx) error {
+		err := s.db.Write(ctx, "contexts", func(tx *db.Tx) error {
 			_, err := takeAway(tx, statement, selectStored+`WHERE ended = $1 AND expires <= $2 LIMIT $3`, bit(ended), cutoff.UnixMilli(), batchSize)
 			return err
 		})
@@ -81,7 +81,7 @@ func (s *Store) EraseTenant(ctx context.Context, realm, tenant string) (erased i
 	defer s.dropCache()
 	key := []byte(identity.Owner{Realm: realm, Tenant: tenant}.TenantKey())
 	for deleted := batchSize; deleted == batchSize; erased += deleted {
-		err = s.db.Write(ctx, func(tx *db.Tx) (err error) {
+		err = s.db.Write(ctx, "contexts", func(tx *db.Tx) (err error) {
 			if deleted, err = takeAway(tx, deleteRow, selectStored+`WHERE tenant = $1 LIMIT $2`, key, batchSize); err != nil {
 				return err
 			}

@@ -37,10 +37,10 @@ func (s *Store) Update(ctx context.Context, key Key, now time.Time, change func(
 		}
 		return err
 	}
-	err := s.db.Write(ctx, write)
+	err := s.db.Write(ctx, "contexts", write)
 	if errors.Is(err, errUnswept) {
 		if err = s.Sweep(ctx, now); err == nil {
-			err = s.db.Write(ctx, write)
+			err = s.db.Write(ctx, "contexts", write)
 		}
 	}
 	if err != nil {
@@ -137,7 +137,7 @@ func (s *Store) admit(tx *db.Tx, owner identity.Owner, now time.Time) error {
 func (s *Store) End(ctx context.Context, key Key, now time.Time) error {
 	wasShared := false
 	defer func() { s.invalidate(key, wasShared) }()
-	return s.db.Write(ctx, func(tx *db.Tx) error {
+	return s.db.Write(ctx, "contexts", func(tx *db.Tx) error {
 		stored, err := loadLayers(tx.Reader, key)
 		if err != nil {
 			return err

@@ -7,14 +7,12 @@ package db
 import (
 	"context"
 	"crypto/rand"
-	"database/sql"
 	"errors"
 	"fmt"
 	"path/filepath"
 	"sync"
 
 	"github.com/ctxgate/ctxgate/internal/seal"
-	"github.com/ctxgate/ctxgate/internal/sqlite"
 )
 
 // FileName is the database's name in the data directory.
@@ -22,23 +20,24 @@ const FileName = "ctxgate.db"
 
 const createSecrets = `CREATE TABLE secrets (name TEXT PRIMARY KEY, value BYTEA NOT NULL)`
 
-var pragmas = []string{
-	"secure_delete = ON",  // erased values do not linger in free pages
-	"temp_store = MEMORY", // nor do savepoints copy them to a temporary file
-	"cache_size = -16384", // KiB: room for the pages that a whole group of writes changes
+// ErrClosed is Write's error after Close.
+var ErrClosed = errors.New("the database is closed")
+
+// store is what SQLite and PostgreSQL each do in their own way.
+type store interface {
+	source
+	write(ctx context.Context, lock string, fn func(*Tx) error) error
+	snapshot(ctx context.Context, fn func(Reader) error) error
+	migrate(ctx context.Context, owner string, steps []string) error
+	scrub(ctx context.Context) error
+	close() error
 }
 
 // DB is the open database. It is safe for concurrent use.
 type DB struct {
-	file       *sqlite.DB
-	statements sync.Map // query to *sql.Stmt on the reading pool
-	// prepared is the same for the writing connection. Only serveWrites uses it.
-	prepared map[string]*sql.Stmt
-
-	writes  chan *write
-	closing chan struct{}
-	writer  sync.WaitGroup
-	close   func() error
+	store  store
+	shared bool
+	close  func() error
 }
 
 // Location says where an installation's data is.
@@ -57,34 +56,62 @@ func (l Location) String() string {
 	return "data_dir " + l.DataDir
 }
 
-// Open opens the database. What is missing is created, readable by
-// its owner alone.
-func Open(ctx context.Context, where Location) (*DB, error) {
-	file, err := sqlite.Open(filepath.Join(where.DataDir, FileName), sqlite.Options{Pragmas: pragmas})
+// Open opens the database. Files that are missing are created, readable by
+// their owner alone.
+func Open(ctx context.Context, where Location) (_ *DB, err error) {
+	db := &DB{shared: where.Postgres != ""}
+	if db.shared {
+		db.store, err = openServer(ctx, where.Postgres)
+	} else {
+		db.store, err = openFile(filepath.Join(where.DataDir, FileName))
+	}
 	if err != nil {
 		return nil, err
 	}
-	if err := file.Migrate(ctx, "db", createSecrets); err != nil {
-		return nil, errors.Join(err, file.Close())
+	db.close = sync.OnceValue(db.store.close)
+	if err := db.Migrate(ctx, "db", createSecrets); err != nil {
+		return nil, errors.Join(err, db.Close())
 	}
-	db := &DB{file: file, prepared: map[string]*sql.Stmt{}, writes: make(chan *write), closing: make(chan struct{})}
-	db.close = sync.OnceValue(func() error {
-		close(db.closing)
-		db.writer.Wait()
-		return file.Close()
-	})
-	db.writer.Go(db.serveWrites)
 	return db, nil
 }
+
+// Shared reports whether the database is PostgreSQL, which replicas share.
+func (db *DB) Shared() bool { return db.shared }
 
 // Close finishes the writes that have begun and refuses the rest.
 func (db *DB) Close() error { return db.close() }
 
+// Write runs fn once in a transaction, while no other write with that lock runs
+// in any process, and returns when its changes are on disk. If fn fails, its
+// changes are undone and its error is returned as it is. ctx can end only the
+// wait for a turn.
+//
+// fn should be brief, and must use the database only through tx. In SQLite all
+// writes take turns, and concurrent ones share one sync. In PostgreSQL those with
+// other locks run meanwhile, and each statement sees what they have committed.
+func (db *DB) Write(ctx context.Context, lock string, fn func(*Tx) error) error {
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	return db.store.write(ctx, lock, fn)
+}
+
+// Read runs queries on what has been committed.
+func (db *DB) Read(ctx context.Context) Reader { return Reader{ctx: ctx, source: db.store} }
+
+// Snapshot gives fn queries that all see the database as the first did.
+func (db *DB) Snapshot(ctx context.Context, fn func(Reader) error) error {
+	return db.store.snapshot(ctx, fn)
+}
+
 // Migrate brings the tables of one package up to date. steps[i] leads from
 // version i to i+1, so a released step never changes. Tables of a later
 // version are left untouched, with sqlite.ErrNewerFormat.
+//
+// In both stores TEXT sorts by its bytes and INTEGER has 64 bits. Only BYTEA,
+// given as []byte, holds NUL and invalid UTF-8.
 func (db *DB) Migrate(ctx context.Context, owner string, steps ...string) error {
-	return db.file.Migrate(ctx, owner, steps...)
+	return db.store.migrate(ctx, owner, steps)
 }
 
 // SealKey returns the installation's key, which the first call creates.
@@ -92,14 +119,14 @@ func (db *DB) SealKey(ctx context.Context) (seal.Key, error) {
 	var fresh seal.Key
 	rand.Read(fresh[:])
 	var stored []byte
-	err := db.Write(ctx, func(tx *Tx) error {
+	err := db.Write(ctx, "secrets", func(tx *Tx) error {
 		if _, err := tx.Exec(`INSERT INTO secrets VALUES ('seal', $1) ON CONFLICT DO NOTHING`, fresh[:]); err != nil {
 			return err
 		}
 		return tx.QueryRow(`SELECT value FROM secrets WHERE name = 'seal'`).Scan(&stored)
 	})
 	if err == nil && len(stored) != len(fresh) {
-		err = errors.New("it is damaged: restore " + FileName + " from a backup")
+		err = errors.New("it is damaged: restore the database from a backup")
 	}
 	if err != nil {
 		return seal.Key{}, fmt.Errorf("load the sealing key: %w", err)
@@ -107,29 +134,6 @@ func (db *DB) SealKey(ctx context.Context) (seal.Key, error) {
 	return seal.Key(stored), nil
 }
 
-// Scrub empties the write-ahead log, where erased values would linger.
-func (db *DB) Scrub(ctx context.Context) error {
-	var busy bool
-	err := db.file.Writer.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, new(int), new(int))
-	if busy {
-		return errors.New("the rows are deleted, but a long read keeps their bytes on disk: erase again")
-	}
-	return err
-}
-
-// Read runs queries on what has been committed.
-func (db *DB) Read(ctx context.Context) Reader { return Reader{ctx: ctx, source: db} }
-
-func (db *DB) statement(ctx context.Context, query string) (*sql.Stmt, error) {
-	if known, ok := db.statements.Load(query); ok {
-		return known.(*sql.Stmt), nil
-	}
-	prepared, err := db.file.Reader.PrepareContext(ctx, forSQLite(query))
-	if err != nil {
-		return nil, err
-	}
-	if known, raced := db.statements.LoadOrStore(query, prepared); raced {
-		return known.(*sql.Stmt), prepared.Close()
-	}
-	return prepared, nil
-}
+// Scrub empties SQLite's write-ahead log, where erased values would linger.
+// PostgreSQL's files are its operator's to look after.
+func (db *DB) Scrub(ctx context.Context) error { return db.store.scrub(ctx) }

@@ -51,7 +51,7 @@ func writeTogether(t *testing.T, db *DB, writes ...func(*Tx) error) []error {
 	var writers sync.WaitGroup
 	lined, errs := make(chan struct{}), make([]error, len(writes)+1)
 	for i, fn := range slices.Insert(writes, 0, func(*Tx) error { <-lined; return nil }) {
-		writers.Go(func() { errs[i] = db.Write(t.Context(), fn) })
+		writers.Go(func() { errs[i] = db.Write(t.Context(), "numbers", fn) })
 		synctest.Wait()
 	}
 	close(lined)
@@ -99,12 +99,12 @@ func TestLostTransactionIsNotAcknowledged(t *testing.T) {
 func TestCancellingStopsOnlyAWriteThatHasNotBegun(t *testing.T) {
 	db := open(t, t.TempDir())
 	ctx, cancel := context.WithCancel(t.Context())
-	check(t, db.Write(ctx, func(tx *Tx) error { cancel(); return insert(tx, 1) }))
-	if err := db.Write(ctx, func(tx *Tx) error { return insert(tx, 2) }); !errors.Is(err, context.Canceled) || len(stored(t, db)) != 1 {
+	check(t, db.Write(ctx, "numbers", func(tx *Tx) error { cancel(); return insert(tx, 1) }))
+	if err := db.Write(ctx, "numbers", func(tx *Tx) error { return insert(tx, 2) }); !errors.Is(err, context.Canceled) || len(stored(t, db)) != 1 {
 		t.Errorf("got %v and %v", err, stored(t, db))
 	}
 	check(t, db.Close())
-	if err := db.Write(t.Context(), nil); !errors.Is(err, ErrClosed) {
+	if err := db.Write(t.Context(), "numbers", nil); !errors.Is(err, ErrClosed) {
 		t.Errorf("after Close: %v", err)
 	}
 }

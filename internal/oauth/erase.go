@@ -17,7 +17,7 @@ func EraseTenant(ctx context.Context, database *db.DB, realm, tenant string) err
 	if err := migrate(ctx, database); err != nil {
 		return fmt.Errorf("erase the logins: %w", err)
 	}
-	return database.Write(ctx, func(tx *db.Tx) error {
+	return database.Write(ctx, "oauth", func(tx *db.Tx) error {
 		if _, err := tx.Exec(`DELETE FROM oauth_grants WHERE tenant = $1`, tenantKey(realm, tenant)); err != nil {
 			return fmt.Errorf("erase the logins: %w", err)
 		}

@@ -49,7 +49,7 @@ type ticket struct {
 func (s *Server) addGrant(ctx context.Context, g *grant) error {
 	now := time.Now()
 	g.Expires = now.Add(codeLifetime)
-	return s.DB.Write(ctx, func(tx *db.Tx) error {
+	return s.DB.Write(ctx, "oauth", func(tx *db.Tx) error {
 		_, err := tx.Exec(`DELETE FROM oauth_grants WHERE server = $1 AND subject = $2 AND id NOT IN
 			(SELECT id FROM oauth_grants WHERE server = $1 AND subject = $2 ORDER BY used DESC LIMIT $3)`, s.key, digest(g.Subject), maxGrantsPerUser-1)
 		if err == nil {

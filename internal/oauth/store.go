@@ -77,7 +77,7 @@ func (s *Server) open(purpose, owner, token string, into any) bool {
 // exec runs one statement, even for a caller that has gone, and reports
 // whether it changed a row.
 func (s *Server) exec(ctx context.Context, query string, args ...any) (changed bool, err error) {
-	err = s.DB.Write(context.WithoutCancel(ctx), func(tx *db.Tx) error {
+	err = s.DB.Write(context.WithoutCancel(ctx), "oauth", func(tx *db.Tx) error {
 		rows, err := tx.Exec(query, args...)
 		changed = rows > 0
 		return err

@@ -30,7 +30,7 @@ const (
 // others, and returns the new key's id.
 func (k *Keys) Rotate(ctx context.Context) (id string, err error) {
 	now := time.Now()
-	err = k.db.Write(ctx, func(tx *db.Tx) error {
+	err = k.db.Write(ctx, "signing", func(tx *db.Tx) error {
 		var latest int64
 		if err := tx.QueryRow(selectLatest).Scan(&latest); err != nil {
 			return err
@@ -64,7 +64,7 @@ func (k *Keys) ready(ctx context.Context, now time.Time) (*ring, error) {
 		}
 		starts = now.Add(notice)
 	}
-	err = k.db.Write(ctx, func(tx *db.Tx) error {
+	err = k.db.Write(ctx, "signing", func(tx *db.Tx) error {
 		_, err := tx.Exec(`UPDATE signing_keys SET private = '' WHERE number < $1`, keys.latest)
 		if err == nil {
 			_, err = k.insert(tx, keys.latest+1, starts)

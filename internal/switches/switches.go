@@ -102,7 +102,7 @@ func (b *Board) Set(ctx context.Context, kind Kind, name string, off bool) (chan
 	if !slices.Contains(Kinds, kind) || name == "" {
 		return false, fault.New(fault.InvalidRequest, "say what to switch: skill NAME, key ID or tenant NAME")
 	}
-	err = b.db.Write(ctx, func(tx *db.Tx) (err error) {
+	err = b.db.Write(ctx, "switches", func(tx *db.Tx) (err error) {
 		var rows int64
 		if off {
 			rows, err = tx.Exec(`INSERT INTO switches VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, string(kind), name, time.Now().Unix())
