@@ -1,5 +1,5 @@
 // Package db opens the gateway's own database, which several packages and
-// processes share. Each package brings its tables with Migrate and its SQL,
+// processes share. Each package brings its tables with Declare and its SQL,
 // written with $1 placeholders in the dialect that SQLite and PostgreSQL have
 // in common.
 package db
@@ -20,6 +20,11 @@ const FileName = "ctxgate.db"
 
 const createSecrets = `CREATE TABLE secrets (name TEXT PRIMARY KEY, value BYTEA NOT NULL)`
 
+var _ = Declare("db", createSecrets)
+
+// Everything is the lock of a write that no other runs beside.
+const Everything = "*"
+
 // ErrClosed is Write's error after Close.
 var ErrClosed = errors.New("the database is closed")
 
@@ -28,6 +33,7 @@ type store interface {
 	source
 	write(ctx context.Context, lock string, fn func(*Tx) error) error
 	snapshot(ctx context.Context, fn func(Reader) error) error
+	checkFormat(ctx context.Context, owner string, newest int) error
 	migrate(ctx context.Context, owner string, steps []string) error
 	scrub(ctx context.Context) error
 	close() error
@@ -56,8 +62,8 @@ func (l Location) String() string {
 	return "data_dir " + l.DataDir
 }
 
-// Open opens the database. Files that are missing are created, readable by
-// their owner alone.
+// Open opens the database and brings the declared tables up to date. Files that are
+// missing are created, readable by their owner alone.
 func Open(ctx context.Context, where Location) (_ *DB, err error) {
 	db := &DB{shared: where.Postgres != ""}
 	if db.shared {
@@ -69,7 +75,7 @@ func Open(ctx context.Context, where Location) (_ *DB, err error) {
 		return nil, err
 	}
 	db.close = sync.OnceValue(db.store.close)
-	if err := db.Migrate(ctx, "db", createSecrets); err != nil {
+	if err := db.migrateDeclared(ctx); err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
@@ -104,34 +110,29 @@ func (db *DB) Snapshot(ctx context.Context, fn func(Reader) error) error {
 	return db.store.snapshot(ctx, fn)
 }
 
-// Migrate brings the tables of one package up to date. steps[i] leads from
-// version i to i+1, so a released step never changes. Tables of a later
-// version are left untouched, with sqlite.ErrNewerFormat.
-//
-// In both stores TEXT sorts by its bytes and INTEGER has 64 bits. Only BYTEA,
-// given as []byte, holds NUL and invalid UTF-8.
-func (db *DB) Migrate(ctx context.Context, owner string, steps ...string) error {
-	return db.store.migrate(ctx, owner, steps)
-}
-
 // SealKey returns the installation's key, which the first call creates.
-func (db *DB) SealKey(ctx context.Context) (seal.Key, error) {
-	var fresh seal.Key
-	rand.Read(fresh[:])
-	var stored []byte
-	err := db.Write(ctx, "secrets", func(tx *Tx) error {
-		if _, err := tx.Exec(`INSERT INTO secrets VALUES ('seal', $1) ON CONFLICT DO NOTHING`, fresh[:]); err != nil {
-			return err
+func (db *DB) SealKey(ctx context.Context) (key seal.Key, err error) {
+	rand.Read(key[:])
+	err = db.Write(ctx, "secrets", func(tx *Tx) (err error) {
+		if _, err = tx.Exec(`INSERT INTO secrets VALUES ('seal', $1) ON CONFLICT DO NOTHING`, key[:]); err == nil {
+			key, err = tx.SealKey()
 		}
-		return tx.QueryRow(`SELECT value FROM secrets WHERE name = 'seal'`).Scan(&stored)
+		return err
 	})
-	if err == nil && len(stored) != len(fresh) {
-		err = errors.New("it is damaged: restore the database from a backup")
-	}
 	if err != nil {
 		return seal.Key{}, fmt.Errorf("load the sealing key: %w", err)
 	}
-	return seal.Key(stored), nil
+	return key, nil
+}
+
+// SealKey returns the key that DB.SealKey has created.
+func (r Reader) SealKey() (key seal.Key, err error) {
+	var stored []byte
+	if err = r.QueryRow(`SELECT value FROM secrets WHERE name = 'seal'`).Scan(&stored); err == nil && len(stored) != len(key) {
+		err = errors.New("the sealing key is damaged: restore the database from a backup")
+	}
+	copy(key[:], stored)
+	return key, err
 }
 
 // Scrub empties SQLite's write-ahead log, where erased values would linger.

@@ -50,6 +50,10 @@ func (f *file) migrate(ctx context.Context, owner string, steps []string) error 
 	return f.Migrate(ctx, owner, steps...)
 }
 
+func (f *file) checkFormat(ctx context.Context, owner string, newest int) error {
+	return f.CheckFormat(ctx, owner, newest)
+}
+
 func (f *file) scrub(ctx context.Context) error {
 	var busy bool
 	err := f.Writer.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, new(int), new(int))

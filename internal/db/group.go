@@ -44,7 +44,7 @@ func (f *file) serveWrites() {
 func (f *file) commitGroup(first *write) {
 	group, statements := []*write{first}, newFileTx(f.prepared)
 	defer f.keepStatements(statements)
-	tx := &Tx{Reader{context.Background(), statements}, statements.exec}
+	tx := &Tx{Reader: Reader{context.Background(), statements}, exec: statements.exec}
 	err := f.Write(context.Background(), func(inner *sql.Tx) error {
 		statements.tx = inner
 		for {

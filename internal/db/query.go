@@ -3,7 +3,12 @@ package db
 import (
 	"context"
 	"database/sql"
+	"strings"
+	"unicode/utf8"
 )
+
+// IsText reports whether a TEXT column can hold s, or be compared with it, in both stores.
+func IsText(s string) bool { return utf8.ValidString(s) && !strings.ContainsRune(s, 0) }
 
 // source runs statements: a store's pool, or a transaction.
 type source interface {
@@ -59,6 +64,15 @@ func visitRows(rows *sql.Rows, visit func(Row) error) error {
 type Tx struct {
 	Reader
 	exec func(query string, args []any) (sql.Result, error)
+}
+
+// Lock takes one more lock, as Write does, until the write ends. Writes must
+// take their locks in one order.
+func (tx *Tx) Lock(name string) error {
+	if concurrent, ok := tx.source.(lockingSession); ok {
+		return concurrent.lock(name)
+	}
+	return nil
 }
 
 // Exec runs one statement and returns how many rows it changed.

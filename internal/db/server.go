@@ -9,7 +9,6 @@ import (
 	"slices"
 	"strings"
 	"sync"
-	"time"
 
 	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/pgxpool"
@@ -19,7 +18,6 @@ import (
 const (
 	// defaultConnections lets five replicas share a server with PostgreSQL's default of 100.
 	defaultConnections = 16
-	connectTimeout     = 5 * time.Second
 
 	// sessionSettings free the locks of a replica that has frozen, and make a
 	// commit durable whatever the server's default.
@@ -48,12 +46,15 @@ func openServer(ctx context.Context, url string) (*server, error) {
 	if err != nil {
 		return nil, err
 	}
+	pulse := newPulse(config.ConnConfig.Copy())
+	config.ConnConfig.DialFunc = pulse.dial
 	pool, err := pgxpool.NewWithConfig(context.Background(), config)
 	if err != nil {
 		return nil, err
 	}
 	s := &server{pool: pool, sql: stdlib.OpenDBFromPool(pool)}
-	s.session = session{s.sql, startPulse(pool)}
+	s.session = session{s.sql, pulse}
+	pulse.start(pool)
 	if err := s.inspect(ctx); err != nil {
 		return nil, errors.Join(err, s.close())
 	}
@@ -74,14 +75,14 @@ func parseURL(url string) (*pgxpool.Config, error) {
 		config.MaxConns = defaultConnections
 	}
 	if conn.ConnectTimeout == 0 {
-		conn.ConnectTimeout = connectTimeout
+		conn.ConnectTimeout = silenceLimit
 	}
 	if conn.RuntimeParams["application_name"] == "" {
 		conn.RuntimeParams["application_name"] = "ctxgate"
 	}
 	conn.RuntimeParams["client_encoding"] = "UTF8"
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
-		ctx, cancel := context.WithTimeout(ctx, connectTimeout)
+		ctx, cancel := context.WithTimeout(ctx, silenceLimit)
 		defer cancel()
 		_, err := conn.Exec(ctx, sessionSettings)
 		return err
@@ -110,8 +111,8 @@ func (s *server) close() error {
 	s.open.Lock()
 	s.shut = true
 	s.open.Unlock()
-	s.pulse.stop()
 	err := s.sql.Close()
 	s.pool.Close()
+	s.pulse.stop()
 	return err
 }

@@ -17,6 +17,11 @@ var (
 	integerColumn = regexp.MustCompile(`\bINTEGER\b`)
 )
 
+func (s *server) checkFormat(ctx context.Context, owner string, newest int) error {
+	_, err := schemaVersion(Reader{ctx, s}, owner, newest)
+	return err
+}
+
 func (s *server) migrate(ctx context.Context, owner string, steps []string) error {
 	version, err := schemaVersion(Reader{ctx, s}, owner, len(steps))
 	if err == nil && version < len(steps) {

@@ -3,6 +3,7 @@ package db
 import (
 	"context"
 	"errors"
+	"net"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -14,7 +15,7 @@ import (
 
 const (
 	pulseInterval = 250 * time.Millisecond
-	// silenceLimit is how long the server may leave a ping unanswered.
+	// silenceLimit is how long the server may leave a ping or a new connection unanswered.
 	silenceLimit = 3 * time.Second
 	// statementLimit ends a statement on a server that does answer pings.
 	statementLimit = time.Minute
@@ -25,55 +26,93 @@ var errSilent = errors.New("PostgreSQL does not answer")
 // pulse pings the server on a connection of its own. That tells a long statement
 // from a dead server, so that the first may go on and the second fails quickly.
 type pulse struct {
-	pool *pgxpool.Pool
-	conn *pgx.Conn
-	// heard is cancelled and replaced each time that the server is found silent.
-	heard atomic.Pointer[context.Context]
-	stop  func()
+	config *pgx.ConnConfig
+	conn   *pgx.Conn
+	// heard ends when the server falls silent, and is replaced when it answers again.
+	heard  atomic.Pointer[context.Context]
+	giveUp context.CancelFunc
+	stop   func()
 }
 
-func startPulse(pool *pgxpool.Pool) *pulse {
+func newPulse(config *pgx.ConnConfig) *pulse {
+	p := &pulse{config: config}
+	p.listen()
+	return p
+}
+
+func (p *pulse) listen() {
+	heard, giveUp := context.WithCancel(context.Background())
+	p.giveUp = giveUp
+	p.heard.Store(&heard)
+}
+
+func (p *pulse) start(pool *pgxpool.Pool) {
 	ctx, cancel := context.WithCancel(context.Background())
 	var beating sync.WaitGroup
-	p := &pulse{pool: pool, stop: func() { cancel(); beating.Wait() }}
-	giveUp := p.listen(ctx)
+	p.stop = func() { cancel(); beating.Wait() }
 	beating.Go(func() {
 		for ticks := time.Tick(pulseInterval); ctx.Err() == nil; {
 			select {
 			case <-ticks:
-				if err := p.ping(ctx); pgconn.Timeout(err) || errors.Is(err, context.DeadlineExceeded) {
-					waiting := giveUp
-					giveUp = p.listen(ctx)
-					waiting()
-				}
+				p.beat(ctx, pool)
 			case <-ctx.Done():
 			}
 		}
 		if p.conn != nil {
-			_ = p.conn.Close(ctx) // with ctx over, it does not wait for the server
+			_ = p.conn.Close(context.Background()) // it waits for no answer
 		}
 	})
-	return p
 }
 
-func (p *pulse) listen(ctx context.Context) (giveUp func()) {
-	heard, giveUp := context.WithCancel(ctx)
-	p.heard.Store(&heard)
-	return giveUp
+func (p *pulse) beat(ctx context.Context, pool *pgxpool.Pool) {
+	var err error
+	if p.conn == nil {
+		p.conn, err = pgx.ConnectConfig(ctx, p.config)
+	} else if err = p.ping(ctx); err != nil {
+		p.conn = nil
+		pool.Reset() // its connections will have been lost too
+	}
+	if pgconn.Timeout(err) || errors.Is(err, context.DeadlineExceeded) {
+		p.giveUp()
+	} else if (*p.heard.Load()).Err() != nil {
+		p.listen()
+	}
 }
 
-// ping also empties the pool when its connection is lost, since the others will have been too.
-func (p *pulse) ping(ctx context.Context) (err error) {
+func (p *pulse) ping(ctx context.Context) error {
 	ctx, cancel := context.WithTimeout(ctx, silenceLimit)
 	defer cancel()
-	if p.conn == nil {
-		p.conn, err = pgx.ConnectConfig(ctx, p.pool.Config().ConnConfig)
-	} else if err = p.conn.Ping(ctx); err != nil {
+	err := p.conn.Ping(ctx)
+	if err != nil {
 		_ = p.conn.Close(ctx) // it is broken already
-		p.conn = nil
-		go p.pool.Reset() // closing waits for the server
 	}
 	return err
+}
+
+// dial makes the pool's connections, which are cut when the server falls silent.
+func (p *pulse) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	heard := *p.heard.Load()
+	if heard.Err() != nil {
+		return nil, errSilent
+	}
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer context.AfterFunc(heard, cancel)()
+	conn, err := p.config.DialFunc(ctx, network, address)
+	if err != nil {
+		return nil, err
+	}
+	return watchedConn{conn, context.AfterFunc(heard, func() { _ = conn.Close() })}, nil
+}
+
+type watchedConn struct {
+	net.Conn
+	unwatch func() bool
+}
+
+func (c watchedConn) Close() error {
+	c.unwatch()
+	return c.Conn.Close()
 }
 
 // bound runs work that waits on the server, and gives its error the public form.
@@ -81,7 +120,6 @@ func (p *pulse) bound(ctx context.Context, work func(context.Context) error) err
 	heard := *p.heard.Load()
 	ctx, cancel := context.WithTimeout(ctx, statementLimit)
 	defer cancel()
-	defer context.AfterFunc(heard, cancel)()
 	err := work(ctx)
 	if err != nil && heard.Err() != nil {
 		err = errSilent

@@ -7,10 +7,28 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
-	"sync"
+	"time"
 
 	"github.com/jackc/pgx/v5/stdlib"
 )
+
+const (
+	// turnLimit is how long a write waits behind this process's others.
+	turnLimit = 20 * time.Second
+	// patient lets a snapshot wait for its reader, which may be writing a file.
+	patient = `SET LOCAL idle_in_transaction_session_timeout = '10min'`
+)
+
+// lockKey tells schemas apart, since advisory locks belong to the whole database.
+func (s *server) lockKey(lock string) int64 {
+	sum := sha256.Sum256([]byte(s.schema + "\x00" + lock))
+	return int64(binary.BigEndian.Uint64(sum[:]) >> 1)
+}
+
+// locking is the statement that waits for a lock.
+func (s *server) locking(lock string) string {
+	return fmt.Sprintf(`SELECT pg_advisory_xact_lock_shared(%d), pg_advisory_xact_lock(%d)`, s.lockKey(Everything), s.lockKey(lock))
+}
 
 func (s *server) write(ctx context.Context, lock string, fn func(*Tx) error) error {
 	s.open.RLock()
@@ -18,42 +36,42 @@ func (s *server) write(ctx context.Context, lock string, fn func(*Tx) error) err
 	if s.shut {
 		return ErrClosed
 	}
-	// Advisory locks belong to the database, which may hold an installation in each schema.
-	sum := sha256.Sum256([]byte(s.schema + "\x00" + lock))
-	key := int64(binary.BigEndian.Uint64(sum[:]) >> 1)
-	turn, leave := s.turns.join(key)
+	turn, leave := s.turns.join(lock)
 	defer leave()
-	err := s.pulse.bound(ctx, func(ctx context.Context) error {
-		select {
-		case turn <- struct{}{}:
-			return nil
-		case <-ctx.Done():
-			return ctx.Err()
-		}
-	})
-	if err != nil {
-		return err
+	select {
+	case turn <- struct{}{}:
+		defer func() { <-turn }()
+	case <-time.After(turnLimit):
+		return public(errors.New("other writes kept this one waiting too long"))
+	case <-ctx.Done():
+		return ctx.Err()
 	}
-	defer func() { <-turn }()
 	// At a stricter level the snapshot would be taken before the lock is had.
-	begin := fmt.Sprintf(`BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock(%d)`, key)
-	return s.transact(ctx, begin, func(in session) error {
-		return runWrite(fn, &Tx{Reader{context.Background(), in}, in.exec})
+	return s.begin(ctx, `BEGIN ISOLATION LEVEL READ COMMITTED; `+s.locking(lock), func(in session) error {
+		return runWrite(fn, &Tx{Reader{context.Background(), lockingSession{in, s}}, in.exec})
 	})
+}
+
+type lockingSession struct {
+	session
+	server *server
+}
+
+func (l lockingSession) lock(name string) error {
+	_, err := l.exec(l.server.locking(name), nil)
+	return err
 }
 
 func (s *server) snapshot(ctx context.Context, fn func(Reader) error) error {
-	const begin = `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; SET LOCAL idle_in_transaction_session_timeout = 0`
-	return s.transact(ctx, begin, func(in session) error { return fn(Reader{ctx, in}) })
+	return s.begin(ctx, `BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; `+patient, func(in session) error { return fn(Reader{ctx, in}) })
 }
 
-// transact is database/sql's transaction, but for a begin of several statements
-// in one round trip and an end that does not wait for a dead server.
-func (s *server) transact(ctx context.Context, begin string, fn func(session) error) error {
+// begin runs a transaction whose first statements take one round trip together.
+func (s *server) begin(ctx context.Context, first string, fn func(session) error) error {
 	var conn *sql.Conn
 	err := s.pulse.bound(ctx, func(ctx context.Context) (err error) {
 		if conn, err = s.sql.Conn(ctx); err == nil {
-			_, err = conn.ExecContext(ctx, begin)
+			_, err = conn.ExecContext(ctx, first)
 		}
 		return err
 	})
@@ -81,37 +99,4 @@ func (s *server) end(conn *sql.Conn, command string) error {
 			return err
 		})
 	})
-}
-
-// turns lines up this process's writes of one lock, so that they do not each
-// hold a connection while they wait.
-type turns struct {
-	mu    sync.Mutex
-	lines map[int64]*line
-}
-
-type line struct {
-	turn    chan struct{} // holds a value while a write runs
-	members int
-}
-
-func (t *turns) join(key int64) (turn chan struct{}, leave func()) {
-	t.mu.Lock()
-	defer t.mu.Unlock()
-	if t.lines == nil {
-		t.lines = map[int64]*line{}
-	}
-	l := t.lines[key]
-	if l == nil {
-		l = &line{turn: make(chan struct{}, 1)}
-		t.lines[key] = l
-	}
-	l.members++
-	return l.turn, func() {
-		t.mu.Lock()
-		defer t.mu.Unlock()
-		if l.members--; l.members == 0 {
-			delete(t.lines, key)
-		}
-	}
 }

@@ -116,3 +116,38 @@ func TestPasswordStaysOutOfErrors(t *testing.T) {
 		}
 	}
 }
+
+func TestLockOnEverythingExcludesAllWrites(t *testing.T) {
+	where := testdb.Location(t)
+	here, there := openCounter(t, where), openCounter(t, where)
+	var writers sync.WaitGroup
+	for range 20 {
+		writers.Go(func() { must(t, here.Write(t.Context(), "counter", increment)) })
+		writers.Go(func() {
+			must(t, there.Write(t.Context(), db.Everything, func(tx *db.Tx) error {
+				_, err := tx.Exec(`UPDATE counter SET n = n + 100`)
+				return err
+			}))
+		})
+	}
+	writers.Wait()
+	if n := count(t, here.Read(t.Context())); n != 2020 {
+		t.Errorf("the count is %d", n)
+	}
+}
+
+var _, _ = db.Declare("first", `CREATE TABLE first (n INTEGER)`), db.Declare("second", `CREATE TABLE second (n INTEGER)`)
+
+func TestOneLaterSchemaKeepsAllFromBeingMigrated(t *testing.T) {
+	where := testdb.Location(t)
+	database := testdb.Open(t, where)
+	must(t, database.Write(t.Context(), db.Everything, func(tx *db.Tx) error {
+		_, err := tx.Exec(`UPDATE schema_versions SET version = CASE owner WHEN 'first' THEN 0 WHEN 'second' THEN 2 ELSE version END`)
+		_, dropErr := tx.Exec(`DROP TABLE first`)
+		return errors.Join(err, dropErr)
+	}))
+	_, err := db.Open(t.Context(), where)
+	if made := database.Read(t.Context()).QueryRow(`SELECT count(*) FROM first`).Scan(new(int)) == nil; made || !errors.Is(err, sqlite.ErrNewerFormat) {
+		t.Errorf("got %v; a table was made: %v", err, made)
+	}
+}

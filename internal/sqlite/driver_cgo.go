@@ -24,5 +24,11 @@ func isBusy(err error) bool {
 	return errors.As(err, &e) && e.Code == sqlite3.ErrBusy
 }
 
+// IsDamaged reports whether an error shows that a file is corrupt, or is no database.
+func IsDamaged(err error) bool {
+	var e sqlite3.Error
+	return errors.As(err, &e) && (e.Code == sqlite3.ErrCorrupt || e.Code == sqlite3.ErrNotADB)
+}
+
 // restrictLogs has nothing to do: SQLite gives them the file's permissions.
 func restrictLogs(string) {}

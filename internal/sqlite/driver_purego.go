@@ -33,6 +33,11 @@ func isBusy(err error) bool {
 	return errors.Is(err, sqlite3.BUSY)
 }
 
+// IsDamaged reports whether an error shows that a file is corrupt, or is no database.
+func IsDamaged(err error) bool {
+	return errors.Is(err, sqlite3.CORRUPT) || errors.Is(err, sqlite3.NOTADB)
+}
+
 // restrictLogs takes from a file's -wal and -shm the permissions that it lacks
 // itself. This driver makes them by the umask, and modeof does not reach -shm.
 func restrictLogs(path string) {

@@ -24,6 +24,12 @@ func (db *DB) Migrate(ctx context.Context, owner string, steps ...string) error 
 	return nil
 }
 
+// CheckFormat fails as Migrate would for tables of a later version than newest, and writes nothing.
+func (db *DB) CheckFormat(ctx context.Context, owner string, newest int) error {
+	_, err := schemaVersion(ctx, db.Reader, owner, newest)
+	return err
+}
+
 func migrate(ctx context.Context, tx *sql.Tx, owner string, steps []string) error {
 	// Another process may have migrated while this one waited for the lock.
 	version, err := schemaVersion(ctx, tx, owner, len(steps))
