@@ -114,26 +114,26 @@ func (d *decider) fillSlots(known bool) {
 		if known && !s.known {
 			d.arguments.At(parents...).Delete(name)
 		}
-		value := rawjson.String(s.fixed)
-		if field := d.Fields.Get(s.field); field != nil {
-			value = rawjson.Raw(field.Value)
-		} else if s.field != "" {
+		field := d.Fields.Get(s.field)
+		if !s.sent || s.known != known || field == nil && s.field != "" {
 			continue
 		}
-		if s.sent && s.known == known {
-			parent := d.arguments
-			for _, step := range parents {
-				parent = parent.Child(step)
-			}
-			parent.Set(name, fit(value.Bytes(), s.types))
-			d.applied(s.field)
+		value := s.fixed
+		if field != nil {
+			value = field.Value
 		}
+		parent := d.arguments
+		for _, step := range parents {
+			parent = parent.Child(step)
+		}
+		parent.Set(name, rawjson.Raw(fit(value, s.types)))
+		d.applied(s.field)
 	}
 }
 
 func (d *decider) applied(field string) {
 	if field != "" && !slices.Contains(d.Applied, field) {
-		d.Applied = append(d.Applied, field)
+		d.Applied = append(slices.Grow(d.Applied, len(d.Fields)-len(d.Applied)), field)
 	}
 }
 
@@ -149,7 +149,7 @@ func (d *decider) validateArguments() error {
 	if d.Partial {
 		return nil
 	}
-	broken := validate(d.binder.schema, d.arguments, d.binder.costly)
+	broken := validate(d.binder.schema, d.binder.plain, d.arguments, d.binder.costly)
 	for i := range broken {
 		if slices.ContainsFunc(broken[i].missing, d.binder.takesIdentity) && d.Fields.Get(TenantField) == nil {
 			return Problems{MissingFields: []string{TenantField}}.refusal(d.policy)

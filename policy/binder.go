@@ -5,13 +5,17 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+
+	"github.com/ctxgate/ctxgate/internal/rawjson"
 )
 
 // binder knows where in a skill's arguments each field goes.
 type binder struct {
 	rules  *Rules
 	schema *jsonschema.Schema
+	plain  *plainSchema
 	root   shape
 	all    shape // every schema that root can reach
 	// costly says that validation may take more than linear time.
@@ -27,7 +31,7 @@ type binder struct {
 type slot struct {
 	path  []string
 	field string // "" for a fixed value
-	fixed string
+	fixed jsontext.Value
 	types []string
 	// known says that the schema has the argument, and sent that the upstream gets it.
 	known, sent bool
@@ -45,7 +49,7 @@ func (r *Rules) newBinder() (*binder, error) {
 		return nil, err
 	}
 	b.root, b.all = inPlace(b.schema), reachable(shape{b.schema}, subschemas)
-	b.costly = mayBeCostly(b.all)
+	b.costly, b.plain = mayBeCostly(b.all), plainOf(b.schema)
 	b.placeFields()
 	b.findHolders()
 	return b, b.checkSlots()
@@ -55,7 +59,7 @@ func (b *binder) placeFields() {
 	spec, policy := &b.rules.spec, b.rules.policy
 	takesAny := b.root.freeForm()
 	for _, fixed := range spec.Fixed {
-		b.place(slot{path: argumentPath(fixed.Argument), fixed: fixed.Value, hidden: true, sent: takesAny || spec.OwnSchema})
+		b.place(slot{path: argumentPath(fixed.Argument), fixed: rawjson.String(fixed.Value).Bytes(), hidden: true, sent: takesAny || spec.OwnSchema})
 	}
 	for _, bind := range spec.Binds {
 		if bind.In != InArgument {

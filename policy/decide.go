@@ -63,7 +63,7 @@ type Bound struct {
 // decider is the state of one decision.
 type decider struct {
 	*Rules
-	*Input
+	Input
 	*Decision
 	binder    *binder
 	arguments *rawjson.Node
@@ -77,17 +77,31 @@ func (r *Rules) Decide(in Input) (*Decision, error) {
 	if err := r.allow(in.Mode); err != nil && !in.Partial {
 		return nil, err
 	}
-	d := decider{Rules: r, Input: &in, binder: r.binder(), problems: in.Identity.unsettled.clone()}
+	d := decider{Rules: r, Input: in, binder: r.binder(), problems: in.Identity.unsettled.clone()}
 	d.Decision = &Decision{Fields: append(make(Fields, 0, len(in.Identity.Fields)+len(r.fields)), in.Identity.Fields...)}
-	for _, step := range []func(*decider) error{
-		(*decider).readArguments, (*decider).findPins, (*decider).resolveFields,
-		(*decider).checkSentIdentity, (*decider).reportProblems, (*decider).bind,
-	} {
-		if err := step(&d); err != nil {
-			return nil, err
-		}
+	if err := d.run(); err != nil {
+		return nil, err
 	}
 	return d.Decision, nil
+}
+
+func (d *decider) run() error {
+	if err := d.readArguments(); err != nil {
+		return err
+	}
+	if err := d.findPins(); err != nil {
+		return err
+	}
+	if err := d.resolveFields(); err != nil {
+		return err
+	}
+	if err := d.checkSentIdentity(); err != nil {
+		return err
+	}
+	if err := d.reportProblems(); err != nil {
+		return err
+	}
+	return d.bind()
 }
 
 func (d *decider) readArguments() (err error) {
@@ -184,7 +198,7 @@ func (d *decider) checkIdentity(declared *Requirement) {
 	if field.Source == FromRequest && field.Name != TenantField {
 		typed = d.coerce(typed, declared)
 	} else { // a caller cannot respell a claim, and a tenant is always text
-		typed.Value = fit(field.Value, declared.types).Bytes()
+		typed.Value = fit(field.Value, declared.types)
 	}
 	if d.accept(typed, declared) && field.Name != TenantField {
 		*field = typed
@@ -223,7 +237,7 @@ func (d *decider) given(declared *Requirement) (field Field, err error) {
 			continue
 		}
 		if s.known && !hasType(value, declared.types) && hasType(value, s.types) {
-			value = fit(value.Bytes(), declared.types) // the model followed the tool's own schema
+			value = rawjson.Raw(fit(value.Bytes(), declared.types)) // the model followed the tool's own schema
 		}
 		argument := d.coerce(Field{Name: declared.Name, Value: value.Bytes(), Source: FromArgument}, declared)
 		if field.Value == nil {
@@ -280,13 +294,15 @@ func (d *decider) scopesData(field string) bool {
 
 // Enhanced is the context_enhanced object that an upstream receives.
 func (d *Decision) Enhanced() jsontext.Value {
-	enhanced := rawjson.Object()
-	for _, field := range d.Fields {
-		enhanced.Set(field.Name, rawjson.Raw(field.Value))
+	enhanced := append(make([]byte, 0, d.Fields.size()), '{')
+	for i := range d.Fields {
+		if field := &d.Fields[i]; d.Range == nil || field.Name != startField && field.Name != endField {
+			enhanced = append(rawjson.AppendName(enhanced, field.Name), field.Value...)
+		}
 	}
 	if d.Range != nil {
-		enhanced.Set(startField, rawjson.String(d.Range.Start.Format(time.RFC3339Nano)))
-		enhanced.Set(endField, rawjson.String(d.Range.End.Format(time.RFC3339Nano)))
+		enhanced = rawjson.AppendString(rawjson.AppendName(enhanced, startField), d.Range.Start.Format(time.RFC3339Nano))
+		enhanced = rawjson.AppendString(rawjson.AppendName(enhanced, endField), d.Range.End.Format(time.RFC3339Nano))
 	}
-	return enhanced.Bytes()
+	return append(enhanced, '}')
 }

@@ -84,7 +84,7 @@ func (d *decider) fillObject(object *rawjson.Node, s shape, covered bool, tried 
 		}
 		for _, argument := range h.takes {
 			if field := d.Fields.Get(argument.field); field != nil {
-				object.Set(argument.path[0], fit(field.Value, argument.types))
+				object.Set(argument.path[0], rawjson.Raw(fit(field.Value, argument.types)))
 				d.applied(field.Name)
 				covered = covered || field.Name == TenantField
 			}
@@ -118,7 +118,7 @@ func (d *decider) makeObject(s shape, tried map[*jsonschema.Schema]bool) *rawjso
 	tried[s[0]] = true
 	made, applied := rawjson.Object(), len(d.Applied)
 	d.fillObject(made, s, false, tried)
-	if len(made.Members()) > 0 && validate(s[0], made, d.binder.costly) == nil {
+	if len(made.Members()) > 0 && validate(s[0], nil, made, d.binder.costly) == nil {
 		return made
 	}
 	d.Applied = d.Applied[:applied]

@@ -7,7 +7,6 @@ import (
 	"unicode"
 	"unicode/utf8"
 
-	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/ctxgate/ctxgate/internal/rawjson"
@@ -53,16 +52,37 @@ func (fields Fields) Get(name string) *Field {
 	return nil
 }
 
-// MarshalJSONTo writes an object of the fields by name, in their order.
-func (fields Fields) MarshalJSONTo(encoder *jsontext.Encoder) error {
-	err := encoder.WriteToken(jsontext.BeginObject)
+// Append appends an object of the fields by name, in their order.
+func (fields Fields) Append(dst []byte) []byte {
+	dst = append(dst, '{')
 	for i := range fields {
-		err = cmp.Or(err, encoder.WriteToken(jsontext.String(fields[i].Name)), json.MarshalEncode(encoder, &fields[i]))
+		field := &fields[i]
+		dst = rawjson.Raw(field.Value).Append(append(rawjson.AppendName(dst, field.Name), `{"value":`...))
+		dst = rawjson.AppendString(append(dst, `,"source":`...), string(field.Source))
+		if field.Scope != "" {
+			dst = rawjson.AppendString(append(dst, `,"scope":`...), field.Scope)
+		}
+		if field.CoercedFrom != nil {
+			dst = append(append(dst, `,"coerced_from":`...), field.CoercedFrom...)
+		}
+		dst = append(dst, '}')
 	}
-	return cmp.Or(err, encoder.WriteToken(jsontext.EndObject))
+	return append(dst, '}')
 }
 
-// UnmarshalJSON reads what MarshalJSONTo wrote.
+// size is the length of an object of the fields' bare values.
+func (fields Fields) size() int {
+	size := len("{}")
+	for i := range fields {
+		size += len(fields[i].Name) + len(`"":,`) + len(fields[i].Value)
+	}
+	return size
+}
+
+// MarshalJSON writes what Append does.
+func (fields Fields) MarshalJSON() ([]byte, error) { return fields.Append(nil), nil }
+
+// UnmarshalJSON reads what Append wrote.
 func (fields *Fields) UnmarshalJSON(data []byte) error {
 	object, err := rawjson.Parse(data, 1)
 	*fields = make(Fields, len(object.Members()))
@@ -108,9 +128,14 @@ func (fields Fields) Add(object jsontext.Value, where string) (Fields, error) {
 // SameName reports whether two names differ only in case and punctuation, as
 // tenant_id and tenantId do. A lenient service could take one for the other.
 func SameName(a, b string) bool {
+	if a != "" && b != "" && isLower(a[0]) && isLower(b[0]) && a[0] != b[0] { // as with most pairs
+		return false
+	}
 	var x, y [nameRoom]byte
 	return bytes.Equal(appendLetters(x[:0], a), appendLetters(y[:0], b))
 }
+
+func isLower(c byte) bool { return 'a' <= c && c <= 'z' }
 
 // nameRoom fits a usual name, so that comparing one allocates nothing.
 const nameRoom = 64
@@ -122,7 +147,7 @@ func appendLetters(dst []byte, name string) []byte {
 	for _, r := range name {
 		if 'a' <= r && r <= 'z' {
 			dst = append(dst, byte(r))
-		} else if unicode.IsLetter(r) || unicode.IsDigit(r) {
+		} else if r != '_' && (unicode.IsLetter(r) || unicode.IsDigit(r)) {
 			dst = utf8.AppendRune(dst, unicode.ToLower(unicode.ToUpper(r)))
 		}
 	}
@@ -179,18 +204,18 @@ func respell(value *rawjson.Node, types []string) *rawjson.Node {
 
 // fit gives a value the type of the argument that it is written into, where
 // that loses nothing. Validation refuses what still does not fit.
-func fit(value jsontext.Value, types []string) *rawjson.Node {
+func fit(value jsontext.Value, types []string) jsontext.Value {
 	node := rawjson.Raw(value)
 	if hasType(node, types) {
-		return node
+		return value
 	}
 	if other := respell(node, types); other != nil && (other.Kind() != '0' || plainNumber(other)) {
-		return other
+		return other.Bytes()
 	}
 	if slices.Contains(types, "array") {
-		return rawjson.Array(node)
+		return slices.Concat([]byte("["), value, []byte("]"))
 	}
-	return node
+	return value
 }
 
 // plainNumber reports whether a number is written in its one shortest form, so

@@ -1,8 +1,8 @@
 package policy
 
 import (
+	"bytes"
 	"slices"
-	"strings"
 	"unicode/utf8"
 
 	"github.com/go-json-experiment/json/jsontext"
@@ -49,7 +49,7 @@ func (p *Policy) Identify(caller Caller, request Fields) (Identity, error) {
 			return Identity{}, refuse(InvalidRequest, "the context field %q must be spelled %q", clip(field.Name), name)
 		}
 	}
-	id := Identity{Fields: make(Fields, 0, len(p.Identity)+1)}
+	id := Identity{Fields: make(Fields, 0, len(p.Identity))}
 	for i := range p.Identity {
 		if err := id.settle(&p.Identity[i], caller, request.Get(p.Identity[i].Name)); err != nil {
 			return Identity{}, err
@@ -77,14 +77,14 @@ func (p *Policy) identityLike(name string) string {
 }
 
 func (id *Identity) settle(field *IdentityField, caller Caller, asked *Field) error {
-	permitted, source := field.permitted(caller)
+	permitted, source := field.permitted(make([]jsontext.Value, 0, 1), caller)
 	asserts := caller.Asserts && source == FromClaim && caller.Fields[field.Name] == nil
 	settled := Field{Name: field.Name, Source: source}
 	switch {
 	case asked != nil:
 		text := asked.Text()
-		if at := slices.IndexFunc(permitted, func(value *rawjson.Node) bool { return value.Plain() == text }); at >= 0 {
-			settled.Value = permitted[at].Bytes()
+		if at := slices.IndexFunc(permitted, func(value jsontext.Value) bool { return rawjson.Raw(value).Plain() == text }); at >= 0 {
+			settled.Value = permitted[at]
 		} else if asserts {
 			id.assert(*asked)
 			return nil
@@ -92,7 +92,7 @@ func (id *Identity) settle(field *IdentityField, caller Caller, asked *Field) er
 			return refuse(Forbidden, "your credential does not permit that %s; leave it out, and the gateway fills it in", field.Name)
 		}
 	case len(permitted) == 1:
-		settled.Value = permitted[0].Bytes()
+		settled.Value = permitted[0]
 	case len(permitted) > 1:
 		id.unsettled.MissingFields = append(id.unsettled.MissingFields, field.Name)
 		return nil
@@ -108,48 +108,51 @@ func (id *Identity) settle(field *IdentityField, caller Caller, asked *Field) er
 // Tenants lists the tenants that a credential may act for without asserting.
 func (p *Policy) Tenants(caller Caller) (tenants []string) {
 	if field := p.source(TenantField); field != nil {
-		values, _ := field.permitted(caller)
+		values, _ := field.permitted(nil, caller)
 		for _, value := range values {
-			tenants = append(tenants, value.Plain())
+			tenants = append(tenants, rawjson.Raw(value).Plain())
 		}
 	}
 	return tenants
 }
 
-// permitted lists the values that a credential may use for the field.
-func (f *IdentityField) permitted(caller Caller) ([]*rawjson.Node, Source) {
-	if f.Claim == "" {
-		return []*rawjson.Node{rawjson.Raw(f.Value)}, FromConfig
-	}
-	values := oneOrMany(caller.Claims[f.Claim])
-	if own := caller.Fields[f.Name]; own != nil {
-		values = oneOrMany(own)
-	} else if f.Map != nil {
-		var mapped []*rawjson.Node
-		for _, value := range values {
-			mapped = append(mapped, oneOrMany(f.Map[value.Plain()])...)
+// permitted appends to an empty list the values that a credential may use for the field.
+func (f *IdentityField) permitted(values []jsontext.Value, caller Caller) ([]jsontext.Value, Source) {
+	switch own := caller.Fields[f.Name]; {
+	case f.Claim == "":
+		return append(values, f.Value), FromConfig
+	case own != nil:
+		values = appendEach(values, own)
+	case f.Map == nil:
+		values = appendEach(values, caller.Claims[f.Claim])
+	default:
+		for _, claimed := range appendEach(nil, caller.Claims[f.Claim]) {
+			values = appendEach(values, f.Map[rawjson.Raw(claimed).Plain()])
 		}
-		values = mapped
 	}
 	usable := values[:0]
 	for _, value := range values {
-		if f.Name == TenantField && value.Kind() == '0' && !strings.ContainsAny(value.Plain(), ".eE") {
-			value = rawjson.String(value.Plain())
+		if f.Name == TenantField && value.Kind() == '0' && !bytes.ContainsAny(value, ".eE") {
+			value = rawjson.AppendString(nil, string(value))
 		}
-		repeatsFirst := len(usable) > 0 && rawjson.Equal(usable[0], value)
-		if identityExpects(f.Name, value) == "" && !repeatsFirst {
+		repeatsFirst := len(usable) > 0 && rawjson.Equal(rawjson.Raw(usable[0]), rawjson.Raw(value))
+		if identityExpects(f.Name, rawjson.Raw(value)) == "" && !repeatsFirst {
 			usable = append(usable, value)
 		}
 	}
 	return usable, FromClaim
 }
 
-func oneOrMany(value jsontext.Value) []*rawjson.Node {
-	node := rawjson.Raw(value)
-	if node == nil || node.Kind() == '[' {
-		return node.Items()
+// appendEach appends a list's items, or a value that is no list.
+func appendEach(values []jsontext.Value, value jsontext.Value) []jsontext.Value {
+	if value.Kind() == '[' {
+		for _, item := range rawjson.Raw(value).Members() {
+			values = append(values, item.Value.Bytes())
+		}
+	} else if len(value) > 0 {
+		values = append(values, value)
 	}
-	return []*rawjson.Node{node}
+	return values
 }
 
 // assert takes a value from a caller that may name its own identity.
@@ -167,7 +170,7 @@ func identityExpects(field string, value *rawjson.Node) string {
 	switch kind := value.Kind(); {
 	case kind == '"' && field == TenantField && !ValidTenant(value.Text()):
 		return "a non-empty string of at most 256 bytes"
-	case kind == '"' && value.Text() == "":
+	case kind == '"' && value.Is(""):
 		return "a non-empty string"
 	case kind == '"', field != TenantField && (kind == '0' || kind == 't' || kind == 'f'):
 		return ""

@@ -35,6 +35,7 @@ type Requirement struct {
 	types     []string
 	listed    jsontext.Value     // the schema that the model sees
 	schema    *jsonschema.Schema // nil if the types say everything
+	plain     *plainSchema
 }
 
 // Requirements are a skill's declarations, in the order written.
@@ -209,7 +210,7 @@ func (r *Requirement) compile(schema *rawjson.Node) error {
 	if slices.ContainsFunc(reachable(shape{compiled}, subschemas), func(s *jsonschema.Schema) bool { return s.Ref != nil }) {
 		return errors.New("a requirement is listed inside a tool's schema, so it cannot hold a $ref; write it out")
 	}
-	r.schema, r.types = compiled, typesOf(inPlace(compiled))
+	r.schema, r.plain, r.types = compiled, plainOf(compiled), typesOf(inPlace(compiled))
 	return nil
 }
 
@@ -226,7 +227,7 @@ func (r *Requirement) check(value *rawjson.Node) (expected, actual string) {
 		return strings.Join(r.types, " or "), typeOf(value)
 	}
 	if r.schema != nil {
-		if broken := validate(r.schema, value, true); broken != nil {
+		if broken := validate(r.schema, r.plain, rawjson.Raw(value.Bytes()), true); broken != nil {
 			return meetsRequirement + " (" + broken[0].reason + ")", clip(string(value.Bytes()))
 		}
 	}

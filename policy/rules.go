@@ -177,7 +177,7 @@ func (r *Rules) WithDefaults(id Identity, mode Mode) Identity {
 	for _, field := range r.fields {
 		absent := id.Fields.Get(field.Name) == nil && !id.unsettled.mentions(field.Name)
 		if absent && field.Default != nil && r.policy.IsIdentity(field.Name) {
-			value := fit(field.Default, []string{"string"})
+			value := rawjson.Raw(fit(field.Default, []string{"string"}))
 			if identityExpects(field.Name, value) == "" {
 				id.Fields = append(slices.Clip(id.Fields), Field{Name: field.Name, Value: value.Bytes(), Source: FromDefault})
 			}

@@ -71,6 +71,9 @@ func (p limitedPattern) MatchString(text string) bool {
 	return matched
 }
 
+// cheapDigits is the length up to which a number without an exponent is surely cheap to check.
+const cheapDigits = 40
+
 // decode gives the validator its view of a value, with numbers exact.
 func decode(value *rawjson.Node) (any, error) {
 	var err error
@@ -81,7 +84,7 @@ func decode(value *rawjson.Node) (any, error) {
 		return value.Kind() == 't', nil
 	case '0':
 		text := value.Plain()
-		if (len(text) > 40 || strings.ContainsAny(text, "eE")) && value.Number() == nil {
+		if (len(text) > cheapDigits || strings.ContainsAny(text, "eE")) && value.Number() == nil {
 			return nil, fmt.Errorf("the number %s is too large to check", clip(text))
 		}
 		return json.Number(text), nil
@@ -115,7 +118,11 @@ type violation struct {
 const maxViolations = 20
 
 // validate meters its work first, unless the schema is known not to be costly.
-func validate(schema *jsonschema.Schema, value *rawjson.Node, costly bool) (broken []violation) {
+// Plain is the schema's plain form, or nil.
+func validate(schema *jsonschema.Schema, plain *plainSchema, value *rawjson.Node, costly bool) (broken []violation) {
+	if plain.accepts(value) {
+		return nil
+	}
 	defer func() {
 		if cause := recover(); cause == any(errSlowPattern) {
 			broken = violations(errSlowPattern)

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/ctxgate/ctxgate/internal/rawjson"
 	"github.com/ctxgate/ctxgate/policy"
 )
 
@@ -42,6 +43,50 @@ type Block struct {
 	SQL jsontext.Value `json:"sql,omitzero"`
 	// Receipt is a JWS over the rest of the block, the arguments and the result.
 	Receipt string `json:"receipt,omitempty"`
+}
+
+// usualSize is room for a block's JSON, beside that for each of its fields.
+const usualSize, usualFieldSize = 256, 64
+
+// JSON is the block as callers get it. It is written out by hand, since every
+// call needs it and reflection would take as long as the decision does.
+func (b *Block) JSON() jsontext.Value {
+	out := append(make([]byte, 0, usualSize+usualFieldSize*len(b.Fields)), '{')
+	text := func(name, value string) { out = rawjson.AppendString(rawjson.AppendName(out, name), value) }
+	other := func(name string, value any) { out = rawjson.From(value).Append(rawjson.AppendName(out, name)) }
+	text("context_id", b.ContextID)
+	text("mode", string(b.Mode))
+	text("skill", b.Skill)
+	text("trace_id", b.TraceID)
+	if out = b.Fields.Append(append(out, `,"fields":`...)); len(b.Notes) > 0 {
+		out = b.Notes.Append(append(out, `,"notes":`...))
+	}
+	out = append(out, `,"applied_filters":[`...)
+	for i, name := range b.AppliedFilters {
+		if i > 0 {
+			out = append(out, ',')
+		}
+		out = rawjson.AppendString(out, name)
+	}
+	if out = append(out, ']'); b.TimeRange != nil {
+		other("time_range", b.TimeRange)
+	}
+	if b.RelevanceThreshold != nil {
+		other("relevance_threshold", b.RelevanceThreshold)
+	}
+	if b.TotalMatched != nil {
+		other("total_matched", b.TotalMatched)
+	}
+	if b.Rerank != "" {
+		text("rerank", b.Rerank)
+	}
+	if b.SQL != nil {
+		other("sql", b.SQL)
+	}
+	if b.Receipt != "" {
+		text("receipt", b.Receipt)
+	}
+	return append(out, '}')
 }
 
 // The values of Block.Rerank.

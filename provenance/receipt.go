@@ -43,7 +43,7 @@ func Sign(ctx context.Context, signer Signer, block *Block, arguments string, re
 		return "", fmt.Errorf("sign a receipt: %w", err)
 	}
 	takeProvenance(signed.Get("_meta"))
-	unsigned := rawjson.From(block)
+	unsigned := rawjson.Raw(block.JSON())
 	unsigned.Delete(receiptKey)
 	return signer.Sign(ctx, ReceiptType, Receipt{
 		IssuedAt: time.Now().Unix(), Context: unsigned.Bytes(), Used: block.Used(), Arguments: arguments, Result: resultDigest(signed),

@@ -16,7 +16,7 @@ func attest(result *rawjson.Node, block *provenance.Block) {
 
 func stamp(object *rawjson.Node, block *provenance.Block) {
 	dropOwnKeys(object)
-	object.Set(provenance.BlockKey, rawjson.From(block)).Set(provenance.UsedKey, rawjson.Raw(block.Used()))
+	object.Set(provenance.BlockKey, rawjson.Raw(block.JSON())).Set(provenance.UsedKey, rawjson.Raw(block.Used()))
 }
 
 // attestError adds the provenance to an upstream's error, if its data has room.

@@ -56,7 +56,7 @@ const MessageLevels = 2
 
 // ReadMessage checks the envelope of one parsed JSON-RPC message.
 func ReadMessage(envelope *rawjson.Node) (*Message, error) {
-	if envelope.Get("jsonrpc").Text() != "2.0" {
+	if !envelope.Get("jsonrpc").Is("2.0") {
 		return nil, errors.New(`a JSON-RPC message is an object with "jsonrpc":"2.0"`)
 	}
 	if variant, name, found := envelope.Variant("jsonrpc", "id", "method", "params", "result", "error"); found {

@@ -1,6 +1,7 @@
 package rawjson
 
 import (
+	"bytes"
 	"math/big"
 	"slices"
 	"strings"
@@ -10,8 +11,11 @@ import (
 // Some JSON readers would take it for that name, so callers refuse it.
 func (n *Node) Variant(names ...string) (variant, of string, found bool) {
 	for _, member := range n.Members() {
+		if slices.Contains(names, member.Name) {
+			continue
+		}
 		for _, name := range names {
-			if strings.EqualFold(member.Name, name) && !slices.Contains(names, member.Name) {
+			if strings.EqualFold(member.Name, name) {
 				return member.Name, name, true
 			}
 		}
@@ -27,7 +31,7 @@ func Equal(a, b *Node) bool {
 	}
 	switch a.Kind() {
 	case '"':
-		return a.Text() == b.Text()
+		return bytes.Equal(content(a.raw), content(b.raw))
 	case '0':
 		return string(a.raw) == string(b.raw) || sameNumber(a, b)
 	case '[':

@@ -29,11 +29,23 @@ type Member struct {
 
 // Raw wraps bytes that are known to be valid JSON. Empty input is absent.
 func Raw(valid []byte) *Node {
+	// This is small enough to be inlined, so a node that is only read costs no allocation.
+	for len(valid) > 0 && valid[0] <= ' ' {
+		valid = valid[1:]
+	}
 	if len(valid) == 0 {
 		return nil
 	}
-	return &Node{raw: valid, kind: jsontext.Value(valid).Kind()}
+	return &Node{raw: valid, kind: kinds[valid[0]]}
 }
+
+// kinds holds the kind of the value that begins with each byte.
+var kinds = func() (kinds [256]jsontext.Kind) {
+	for first := range kinds {
+		kinds[first] = jsontext.Value{byte(first)}.Kind()
+	}
+	return kinds
+}()
 
 // Object makes an empty object.
 func Object() *Node { return &Node{kind: '{'} }
@@ -81,6 +93,9 @@ func (n *Node) Text() string {
 	return unquote(n.raw)
 }
 
+// Is reports whether the value is that string.
+func (n *Node) Is(text string) bool { return n.Kind() == '"' && string(content(n.raw)) == text }
+
 // Decode unmarshals the value into a Go value. An absent one changes nothing.
 func (n *Node) Decode(into any, options ...json.Options) error {
 	if n == nil {
@@ -95,9 +110,8 @@ func (n *Node) Members() []Member {
 		return nil
 	}
 	if n.raw != nil {
-		s := scanner{data: n.raw, levels: 1}
-		if n.raw = nil; !s.document(n) {
-			panic(fmt.Sprintf("rawjson: Raw was given invalid JSON: %v", explain(s.data, lenient)))
+		if valid, _ := split(n, n.raw, 1); !valid {
+			panic(fmt.Sprintf("rawjson: Raw was given invalid JSON: %v", explain(n.raw, lenient)))
 		}
 	}
 	return n.members
@@ -121,9 +135,10 @@ func (n *Node) Get(name string) *Node {
 	if !n.IsObject() {
 		return nil
 	}
-	for _, member := range slices.Backward(n.Members()) {
-		if member.Name == name {
-			return member.Value
+	members := n.Members()
+	for i := len(members) - 1; i >= 0; i-- {
+		if members[i].Name == name {
+			return members[i].Value
 		}
 	}
 	return nil
@@ -153,13 +168,15 @@ func (n *Node) Point(pointer jsontext.Pointer) *Node {
 // and returns the object. An absent value deletes the member.
 func (n *Node) Set(name string, value *Node) *Node {
 	at := slices.IndexFunc(n.Members(), func(m Member) bool { return m.Name == name })
-	if at >= 0 {
+	switch {
+	case value == nil:
 		n.Delete(name)
-	}
-	if value != nil && at >= 0 {
-		n.members = slices.Insert(n.members, at, Member{name, value})
-	} else if value != nil {
+	case at < 0:
 		n.Add(name, value)
+	default:
+		n.members[at].Value = value
+		later := slices.DeleteFunc(n.members[at+1:], func(m Member) bool { return m.Name == name })
+		n.members = n.members[:at+1+len(later)]
 	}
 	return n
 }

@@ -35,10 +35,9 @@ func ParseDeep(data []byte) (*Node, error) { return Parse(data, MaxDepth) }
 // duplicate names and broken surrogate pairs through, and reads data once.
 func ParseLenient(data []byte, levels int) (*Node, error) {
 	root := new(Node)
-	switch s := (scanner{data: data, levels: levels}); {
-	case s.document(root):
+	if valid, tooDeep := split(root, data, levels); valid {
 		return root, nil
-	case s.tooDeep:
+	} else if tooDeep {
 		return nil, ErrTooDeep
 	}
 	return nil, explain(data, lenient)
@@ -56,9 +55,14 @@ func explain(data []byte, options ...jsontext.Options) error {
 }
 
 func unquote(quoted []byte) string {
+	return string(content(quoted))
+}
+
+// content is a string's content, which may alias it.
+func content(quoted []byte) []byte {
 	if inner := quoted[1 : len(quoted)-1]; bytes.IndexByte(inner, '\\') < 0 && utf8.Valid(inner) {
-		return string(inner)
+		return inner
 	}
 	text, _ := jsontext.AppendUnquote(nil, quoted) // invalid UTF-8 becomes U+FFFD
-	return string(text)
+	return text
 }

@@ -1,11 +1,15 @@
 package rawjson
 
-import "github.com/go-json-experiment/json/jsontext"
+import (
+	"math"
+
+	"github.com/go-json-experiment/json/jsontext"
+)
 
 // maxNesting is jsontext's own limit.
 const maxNesting = 10_000
 
-// scanner checks JSON syntax and splits the first levels into nodes. It stands
+// scanner checks JSON syntax and lists the values of the first levels. It stands
 // in for jsontext's decoder, which takes longer over a large answer than all
 // the rest of a call does. FuzzParse holds the two to the same language.
 type scanner struct {
@@ -13,10 +17,12 @@ type scanner struct {
 	at      int
 	levels  int
 	tooDeep bool
+	pieces  []piece
+	objects int // how many of the pieces are split objects
 }
 
-func (s *scanner) document(root *Node) bool {
-	valid := s.value(root, 0)
+func (s *scanner) document() bool {
+	valid := len(s.data) <= math.MaxInt32 && s.value(span{}, 0)
 	s.peek()
 	return valid && s.at == len(s.data)
 }
@@ -31,17 +37,16 @@ func (s *scanner) peek() byte {
 	return 0
 }
 
-// value reads a value into node, or with nil only checks it.
-func (s *scanner) value(node *Node, depth int) (valid bool) {
+// value checks a value, and lists it unless it lies below the levels.
+func (s *scanner) value(name span, depth int) (valid bool) {
 	first, start := s.peek(), s.at
 	switch first {
 	case '{', '[':
-		if node != nil && depth < s.levels {
-			node.kind = jsontext.Kind(first)
-			return s.container(node, first, depth)
+		if depth < s.levels {
+			return s.splitContainer(name, first, depth)
 		}
-		s.tooDeep = node != nil && depth == MaxDepth
-		valid = !s.tooDeep && depth < maxNesting && s.container(nil, first, depth)
+		s.tooDeep = depth == s.levels && depth == MaxDepth
+		valid = !s.tooDeep && depth < maxNesting && s.container(first, depth) >= 0
 	case '"':
 		valid = s.text()
 	case 't':
@@ -51,58 +56,53 @@ func (s *scanner) value(node *Node, depth int) (valid bool) {
 	case 'n':
 		valid = s.literal("null")
 	default:
-		first, valid = '0', s.number()
+		valid = s.number()
 	}
-	if valid && node != nil {
-		node.kind, node.raw = jsontext.Kind(first), s.data[start:s.at:s.at]
+	if depth <= s.levels {
+		s.pieces = append(s.pieces, piece{name: name, value: span{int32(start), int32(s.at)}, kind: kinds[first]})
 	}
 	return valid
 }
 
-func (s *scanner) container(node *Node, opening byte, depth int) bool {
+func (s *scanner) splitContainer(name span, opening byte, depth int) bool {
+	own := len(s.pieces)
+	if s.pieces = append(s.pieces, piece{name: name, kind: jsontext.Kind(opening)}); opening == '{' {
+		s.objects++
+	}
+	members := s.container(opening, depth)
+	s.pieces[own].members = members
+	return members >= 0
+}
+
+// container returns how many members it has read, or -1 at a fault.
+func (s *scanner) container(opening byte, depth int) (members int32) {
 	closing := opening + ('}' - '{') // and likewise for brackets
 	if s.at++; s.peek() == closing {
 		s.at++
-		return true
+		return 0
 	}
-	var spare []Node
 	for {
-		var quoted []byte
+		var name span
 		if opening == '{' {
 			next, start := s.peek(), s.at
 			if next != '"' || !s.text() {
-				return false
+				return -1
 			}
-			if quoted = s.data[start:s.at]; s.peek() != ':' {
-				return false
+			if name = (span{int32(start), int32(s.at)}); s.peek() != ':' {
+				return -1
 			}
 			s.at++
 		}
-		var child *Node
-		if node != nil {
-			child, spare = node.adopt(quoted, spare)
-		}
-		if !s.value(child, depth+1) {
-			return false
+		if members++; !s.value(name, depth+1) {
+			return -1
 		}
 		next := s.peek()
-		if s.at++; next != ',' {
-			return next == closing
+		if s.at++; next == closing {
+			return members
+		} else if next != ',' {
+			return -1
 		}
 	}
-}
-
-// adopt adds a member, whose node comes from a few that are allocated together.
-func (n *Node) adopt(quotedName []byte, spare []Node) (child *Node, rest []Node) {
-	if len(spare) == 0 {
-		spare = make([]Node, fewMembers)
-	}
-	name := ""
-	if quotedName != nil {
-		name = unquote(quotedName)
-	}
-	n.Add(name, &spare[0])
-	return &spare[0], spare[1:]
 }
 
 func (s *scanner) literal(word string) bool {

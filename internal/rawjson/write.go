@@ -4,8 +4,21 @@ import "github.com/go-json-experiment/json/jsontext"
 
 // AppendString appends text as a JSON string.
 func AppendString(dst []byte, text string) []byte {
-	dst, _ = jsontext.AppendQuote(dst, text) // invalid UTF-8 becomes U+FFFD
-	return dst
+	for i := range len(text) {
+		if c := text[i]; c < ' ' || c > '~' || c == '"' || c == '\\' {
+			quoted, _ := jsontext.AppendQuote(dst, text) // invalid UTF-8 becomes U+FFFD
+			return quoted
+		}
+	}
+	return append(append(append(dst, '"'), text...), '"')
+}
+
+// AppendName begins a member of the object that dst is in the middle of.
+func AppendName(dst []byte, name string) []byte {
+	if dst[len(dst)-1] != '{' {
+		dst = append(dst, ',')
+	}
+	return append(AppendString(dst, name), ':')
 }
 
 // Append appends the value's JSON. An absent value is written as null.
