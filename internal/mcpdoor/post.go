@@ -13,10 +13,6 @@ import (
 	"github.com/ctxgate/ctxgate/internal/web"
 )
 
-// requestLevels also splits a request's _meta and arguments, which every call
-// edits.
-const requestLevels = mcp.MessageLevels + 1
-
 // post serves a POST of the Streamable HTTP transport.
 func (x *exchange) post() error {
 	body, err := web.ReadBody(x.Request, x.MaxBody, web.JSON)
@@ -48,7 +44,7 @@ func isBatch(body []byte) bool {
 // id to answer under, if there is one.
 func (x *exchange) readRequest(source []byte) (*request, error) {
 	r := &request{x: x, source: source}
-	envelope, err := rawjson.Parse(source, requestLevels)
+	envelope, err := rawjson.Parse(source, mcp.MessageLevels)
 	if err != nil {
 		return r, unparsable(err)
 	}

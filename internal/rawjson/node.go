@@ -228,5 +228,15 @@ const fewMembers = 4
 // Push appends to an array.
 func (n *Node) Push(item *Node) { n.Add("", item) }
 
+// Copy returns a new object with this one's members, whose values it shares,
+// and with room for more. Anything but an object has none.
+func (n *Node) Copy(more int) *Node {
+	var members []Member
+	if n.IsObject() {
+		members = n.Members()
+	}
+	return &Node{kind: '{', members: append(make([]Member, 0, len(members)+more), members...)}
+}
+
 // Clone returns a copy that can be edited on its own.
 func (n *Node) Clone() *Node { return Raw(n.Bytes()) }

@@ -23,7 +23,7 @@ func (o *Options) NewRequest(ctx context.Context, method string, target *url.URL
 		maps.Copy(query, call.Query)
 		address.RawQuery = query.Encode()
 	}
-	header := make(http.Header, len(o.Header)+len(call.Header)+6)
+	header := make(http.Header, len(o.Header)+len(call.Header)+5)
 	if user := address.User; user != nil {
 		password, _ := user.Password()
 		(&http.Request{Header: header}).SetBasicAuth(user.Username(), password)

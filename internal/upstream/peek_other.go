@@ -8,4 +8,4 @@ import "net"
 // without a goroutine that reads it.
 const canPeek = false
 
-func isQuiet(*net.TCPConn) bool { return false }
+func peeker(*net.TCPConn) func() bool { return nil }

@@ -10,13 +10,14 @@ import (
 
 const canPeek = true
 
-// isQuiet reports whether an idle connection is still open, with nothing to read.
-func isQuiet(socket *net.TCPConn) (quiet bool) {
+// peeker makes the test of whether an idle connection is still open, with nothing to read.
+func peeker(socket *net.TCPConn) func() bool {
 	raw, err := socket.SyscallConn()
-	return err == nil && raw.Read(func(descriptor uintptr) bool {
+	var quiet bool
+	peek := func(descriptor uintptr) {
 		var next [1]byte
 		_, err := syscall.Read(int(descriptor), next[:]) // Go's sockets do not block
 		quiet = errors.Is(err, syscall.EAGAIN)
-		return true
-	}) == nil && quiet
+	}
+	return func() bool { return err == nil && raw.Control(peek) == nil && quiet }
 }

@@ -14,8 +14,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"golang.org/x/net/http/httpguts"
 )
 
 const (
@@ -57,13 +55,14 @@ type connection struct {
 	reader    *bufio.Reader
 	writer    *bufio.Writer
 	abort     func()
+	isQuiet   func() bool
 	idleSince time.Time
 }
 
 // RoundTrip implements http.RoundTripper. What it sends itself it never sends
 // twice; http.Transport may repeat a GET, HEAD or OPTIONS that got no answer.
 func (p *Pool) RoundTrip(request *http.Request) (*http.Response, error) {
-	if !canPeek || request.URL.Scheme != "http" || request.ContentLength > maxDirectBody || request.Header["Upgrade"] != nil || !wellFormed(request.Header) {
+	if !canPeek || request.URL.Scheme != "http" || request.ContentLength > maxDirectBody || !isPlain(request) {
 		return p.general.RoundTrip(request)
 	}
 	ctx := request.Context()
@@ -87,18 +86,8 @@ func (p *Pool) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// wellFormed is the check that http.Transport makes and Request.Write does not.
-func wellFormed(header http.Header) bool {
-	for name, values := range header {
-		if !httpguts.ValidHeaderFieldName(name) || slices.ContainsFunc(values, func(value string) bool { return !httpguts.ValidHeaderFieldValue(value) }) {
-			return false
-		}
-	}
-	return true
-}
-
 func (c *connection) exchange(request *http.Request) (*http.Response, error) {
-	if err := cmp.Or(request.Write(c.writer), c.writer.Flush()); err != nil {
+	if err := writePlain(c.writer, request); err != nil {
 		return nil, err
 	}
 	c.limit.N = maxHeaderBytes
@@ -117,7 +106,7 @@ func (p *Pool) take(ctx context.Context, target *url.URL) (*connection, error) {
 		return nil, err
 	}
 	for c := p.pop(target.Host); c != nil; c = p.pop(target.Host) {
-		if isQuiet(c.TCPConn) {
+		if c.isQuiet() {
 			return c, nil
 		}
 		c.abort()
@@ -127,7 +116,7 @@ func (p *Pool) take(ctx context.Context, target *url.URL) (*connection, error) {
 		return nil, err
 	}
 	c := &connection{TCPConn: socket.(*net.TCPConn), host: target.Host, writer: bufio.NewWriter(socket), abort: func() { _ = socket.Close() }}
-	c.limit.R = socket
+	c.limit.R, c.isQuiet = socket, peeker(c.TCPConn)
 	c.reader = bufio.NewReader(&c.limit)
 	return c, nil
 }

@@ -32,13 +32,14 @@ type call struct {
 	callerToken *rawjson.Node // the one that the caller knows
 	logRank     int
 	abilities   abilities
-	// background is set if the caller must be free to leave, or to hear from
-	// another stream, while the answer is read.
+	// background is set if the caller must be free to leave while the answer is read.
 	background bool
 	startsTask bool   // the request asks a legacy server for a task
 	taskID     string // the legacy task whose result the request waits for
 	// reading holds the body of its own response, for the goroutine that reads it.
 	reading *[]byte
+
+	relay relay
 
 	// The inbox's lock covers the rest.
 	resultMemory *[]byte
@@ -51,14 +52,17 @@ type call struct {
 
 func (s *session) newCall(request *upstream.Request) *call {
 	c := &call{session: s, request: *request, id: s.client.lastID.Add(1), modern: s.modern(), logRank: logRank(request.Client.LogLevel)}
-	c.request.Params, c.token, c.wake = nil, c.id, make(chan struct{}, 1)
+	c.request.Params, c.token = nil, c.id
 	c.callerToken = progressToken(request.Params)
 	if !c.modern {
-		c.abilities = s.client.abilitiesOf(request)
-		c.background = c.abilities&anyInput != 0 || c.logRank > 0 || c.callerToken != nil
+		c.abilities = s.abilitiesOf(request)
+		c.background = c.abilities&anyInput != 0
 	}
 	return c
 }
+
+// hears reports whether a legacy server may have more for the caller than the answer.
+func (c *call) hears() bool { return c.background || c.logRank > 0 || c.callerToken != nil }
 
 func progressToken(params *rawjson.Node) *rawjson.Node {
 	if token := params.At("_meta", "progressToken"); token.Given() {
@@ -119,17 +123,14 @@ func (c *call) encode(params *rawjson.Node) []byte {
 		defer params.Set("_meta", original)
 		params.Set("_meta", c.meta(original))
 	}
-	message := mcp.Message{ID: strconv.AppendInt(nil, c.id, 10), Method: c.request.Method, Params: params}
+	var id [20]byte
+	message := mcp.Message{ID: strconv.AppendInt(id[:0], c.id, 10), Method: c.request.Method, Params: params}
 	return message.AppendLine(make([]byte, 0, params.Size()+envelopeRoom))
 }
 
 func (c *call) meta(original *rawjson.Node) *rawjson.Node {
-	meta := rawjson.Object()
-	if original.IsObject() {
-		for _, member := range original.Members() {
-			meta.Set(member.Name, member.Value)
-		}
-	}
+	const mostAdded = 4
+	meta := original.Copy(mostAdded)
 	if c.callerToken != nil {
 		meta.Set("progressToken", rawjson.Raw(strconv.AppendInt(nil, c.token, 10)))
 	}
@@ -191,6 +192,9 @@ func (c *call) answer(response *mcp.Message, onOwnStream bool) {
 		c.settle(response.Result, nil)
 	default:
 		c.settle(nil, c.session.client.options.Failed("answered with a result that is not an object", nil))
+	}
+	if !onOwnStream {
+		c.abort(nil) // its caller may be reading that stream
 	}
 }
 

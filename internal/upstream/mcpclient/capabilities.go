@@ -40,13 +40,28 @@ func when(condition bool, a abilities) abilities {
 	return 0
 }
 
-// abilitiesOf is what a legacy server may ask of the request's client. Roots
-// are the server's state for the whole session, so a shared one gets none.
-func (c *Client) abilitiesOf(request *upstream.Request) abilities {
+// declaration is a client's capabilities, and the abilities that they give.
+type declaration struct {
+	capabilities string
+	abilities    abilities
+}
+
+// abilitiesOf is what a legacy server may ask of the request's client.
+func (s *session) abilitiesOf(request *upstream.Request) abilities {
 	if request.Method != mcp.CallTool && request.Method != mcp.GetPrompt && request.Method != mcp.ReadResource {
 		return 0
 	}
-	declared := rawjson.Raw(request.Client.Capabilities)
+	last := s.lastDeclared.Load()
+	if sent := request.Client.Capabilities; last == nil || last.capabilities != string(sent) {
+		last = &declaration{string(sent), s.client.abilitiesIn(rawjson.Raw(sent))}
+		s.lastDeclared.Store(last)
+	}
+	return last.abilities
+}
+
+// abilitiesIn reads a client's capabilities. Roots are the server's state for
+// the whole session, so a shared one gets none.
+func (c *Client) abilitiesIn(declared *rawjson.Node) abilities {
 	elicitation, sampling := declared.Get("elicitation"), declared.Get("sampling")
 	urls := elicitation.Get("url").Given()
 	return when(elicitation.Get("form").Given() || elicitation.Given() && !urls, fillForms) |

@@ -62,7 +62,7 @@ var _ upstream.Upstream = (*Client)(nil)
 
 // NewHTTP makes a client for Streamable HTTP.
 func NewHTTP(options upstream.Options, settings Settings) *Client {
-	c := newClient(options, settings, kind{dial: dialStreamable, maxConnections: 1024, openTimeout: 30 * time.Second, streamable: true})
+	c := newClient(options, settings, kind{dial: dialStreamable, maxConnections: 16_384, openTimeout: 30 * time.Second, streamable: true})
 	c.stateless = newSession(c, sessionKey{}, &upstream.Request{})
 	c.stateless.link = &streamable{session: c.stateless}
 	c.stateless.terms.Store(modernTerms)
@@ -93,7 +93,7 @@ func newClient(options upstream.Options, settings Settings, kind kind) *Client {
 	settings.MaxConnections = cmp.Or(settings.MaxConnections, kind.maxConnections)
 	settings.IdleTimeout = cmp.Or(settings.IdleTimeout, defaultIdleTimeout)
 	c := &Client{options: options, settings: settings, kind: kind}
-	c.pool = pool{client: c, sessions: map[sessionKey]*session{}, alive: map[*session]struct{}{}}
+	c.pool = pool{client: c, sessions: map[sessionKey]*session{}, owned: map[string][]*session{}, alive: map[*session]struct{}{}}
 	return c
 }
 

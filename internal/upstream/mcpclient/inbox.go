@@ -22,9 +22,9 @@ type note struct {
 // inbox stands between the goroutines that read from a server, which must
 // never wait, and the one that feeds a caller's sink, which may.
 type inbox struct {
-	wake chan struct{}
-
 	mu     sync.Mutex
+	wake   chan struct{} // made by the first wait
+	woken  bool          // before there was a wake
 	notes  []note
 	queued int
 	done   bool
@@ -32,7 +32,12 @@ type inbox struct {
 	err    error
 }
 
+// signal ends a wait, or the next one. The lock must be held.
 func (in *inbox) signal() {
+	if in.wake == nil {
+		in.woken = true
+		return
+	}
 	select {
 	case in.wake <- struct{}{}:
 	default:
@@ -74,6 +79,13 @@ func (in *inbox) flush(sink upstream.Sink, pass func(upstream.Sink, note)) (done
 }
 
 func (in *inbox) wait(ctx context.Context) error {
+	in.mu.Lock()
+	if in.wake == nil {
+		if in.wake = make(chan struct{}, 1); in.woken {
+			in.signal()
+		}
+	}
+	in.mu.Unlock()
 	select {
 	case <-in.wake:
 		return nil

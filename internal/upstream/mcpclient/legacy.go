@@ -48,7 +48,7 @@ func (s *session) doLegacy(ctx context.Context, request *upstream.Request, sink 
 
 // prepare readies the session for what the call wants to hear.
 func (s *session) prepare(ctx context.Context, c *call) error {
-	if !c.background {
+	if !c.hears() {
 		return nil
 	}
 	if err := s.raiseLogLevel(ctx, c); err != nil {

@@ -22,7 +22,7 @@ func (s *session) listen(ctx context.Context, request *upstream.Request, sink up
 	if err := request.Params.Get("notifications").Decode(&wanted); err != nil {
 		return nil, mcp.Errorf(mcp.CodeInvalidParams, "notifications is not a valid filter: %v", err)
 	}
-	l := &listener{inbox: inbox{wake: make(chan struct{}, 1)}, filter: s.terms.Load().narrow(wanted)}
+	l := &listener{filter: s.terms.Load().narrow(wanted)}
 	if err := s.addListener(l, request.Owner); err != nil {
 		return nil, err
 	}

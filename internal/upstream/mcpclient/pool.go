@@ -3,8 +3,8 @@ package mcpclient
 import (
 	"context"
 	"errors"
+	"iter"
 	"maps"
-	"net/http"
 	"slices"
 	"strings"
 	"sync"
@@ -47,8 +47,9 @@ func (c *Client) keyOf(request *upstream.Request) (key sessionKey) {
 	return key
 }
 
+// isPerCall takes a canonical name.
 func isPerCall(header string) bool {
-	switch http.CanonicalHeaderKey(header) {
+	switch header {
 	case mcp.HeaderContextID, mcp.HeaderContextMode, "Traceparent", "Tracestate", "Baggage":
 		return true
 	}
@@ -61,6 +62,7 @@ type pool struct {
 
 	mu       sync.Mutex              // also covers each session's usage
 	sessions map[sessionKey]*session // one that has ended stays until it is replaced or idle
+	owned    map[string][]*session   // the same, by owner
 	alive    map[*session]struct{}   // those not yet closed, retired ones included
 	closed   bool
 }
@@ -78,11 +80,8 @@ func (p *pool) acquire(ctx context.Context, request *upstream.Request) (*session
 	if err != nil {
 		return nil, err
 	}
-	select {
-	case <-s.ready:
+	if err = await(ctx, s.ready); err == nil {
 		err = s.openErr
-	case <-ctx.Done():
-		err = ctx.Err()
 	}
 	if err != nil {
 		s.release()
@@ -126,7 +125,7 @@ func (p *pool) replace(previous *session, key sessionKey, request *upstream.Requ
 	}
 	s := newSession(p.client, key, request)
 	s.backoff, s.idle = restart, time.AfterFunc(p.client.settings.IdleTimeout, func() { p.expire(s) })
-	p.sessions[key], p.alive[s] = s, struct{}{}
+	p.sessions[key], p.owned[key.owner], p.alive[s] = s, append(p.owned[key.owner], s), struct{}{}
 	go func() {
 		s.run(previous)
 		p.mu.Lock()
@@ -142,39 +141,41 @@ func (p *pool) makeRoom(key sessionKey) (*session, error) {
 	if key == (sessionKey{}) {
 		return nil, nil
 	}
-	var all, own census
-	for _, s := range p.sessions {
-		if s.key != (sessionKey{}) {
-			all.count(s)
-		}
-		if key.owner != "" && s.key.owner == key.owner {
-			own.count(s)
-		}
+	count, limit, candidates := len(p.sessions), p.client.settings.MaxConnections, maps.Values(p.sessions)
+	if p.sessions[sessionKey{}] != nil {
+		count--
 	}
-	full, limit := all, p.client.settings.MaxConnections
-	if own.sessions >= maxOwnerSessions {
-		full, limit = own, maxOwnerSessions
+	if own := p.owned[key.owner]; key.owner != "" && len(own) >= maxOwnerSessions {
+		count, limit, candidates = len(own), maxOwnerSessions, slices.Values(own)
 	}
-	if full.sessions < limit {
+	if count < limit {
 		return nil, nil
-	} else if full.longestIdle == nil {
-		busy := fault.New(fault.Unavailable, "upstream %s has all of its %d connections in use; try again shortly", p.client.options.Name, limit)
-		busy.RetryAfter = time.Second
-		return nil, busy
+	} else if idle := longIdle(candidates); idle != nil {
+		return idle, nil
 	}
-	return full.longestIdle, nil
+	busy := fault.New(fault.Unavailable, "upstream %s has all of its %d connections in use; try again shortly", p.client.options.Name, limit)
+	busy.RetryAfter = time.Second
+	return nil, busy
 }
 
-type census struct {
-	sessions    int
-	longestIdle *session
-}
+// evictionSample is how many idle sessions are compared to pick one to end.
+const evictionSample = 64
 
-func (c *census) count(s *session) {
-	c.sessions++
-	if s.users == 0 && (c.longestIdle == nil || s.lastUsed.Before(c.longestIdle.lastUsed)) {
-		c.longestIdle = s
+// longIdle is the longest idle of a sample of the sessions, or nil if all are in use.
+func longIdle(sessions iter.Seq[*session]) (longest *session) {
+	seen := 0
+	for s := range sessions {
+		if s.users > 0 || s.key == (sessionKey{}) {
+			continue
+		}
+		if longest == nil || s.lastUsed.Before(longest.lastUsed) {
+			longest = s
+		}
+		if seen++; seen == evictionSample {
+			break
+		}
 	}
+	return longest
 }
 
 // retain keeps an acquired session open until one more release.
@@ -209,6 +210,10 @@ func (p *pool) retire(s *session) {
 func (p *pool) remove(s *session) {
 	if p.sessions[s.key] == s {
 		delete(p.sessions, s.key)
+		owner := s.key.owner
+		if p.owned[owner] = slices.DeleteFunc(p.owned[owner], func(other *session) bool { return other == s }); len(p.owned[owner]) == 0 {
+			delete(p.owned, owner)
+		}
 	}
 	s.idle.Stop()
 	if s.users == 0 {

@@ -154,7 +154,9 @@ func (s *session) onNotification(message *mcp.Message, stream *call) {
 		to, _ = s.attribute(stream, taskID, func(c *call) bool { return c.request.Owner != "" })
 	}
 	if to != nil {
-		to.notify(n)
+		if to.notify(n); to != stream {
+			to.relay.prompt(to)
+		}
 	}
 }
 

@@ -49,6 +49,8 @@ type session struct {
 	link    link
 	terms   atomic.Pointer[terms]
 	openErr error
+	// lastDeclared spares reading the same capabilities on every call.
+	lastDeclared atomic.Pointer[declaration]
 
 	background chan struct{}  // a slot for each piece of work under way
 	turn       chan struct{}  // held while changing the server's state for the session
@@ -113,12 +115,27 @@ func (s *session) run(previous *session) {
 	}
 }
 
-func (s *session) opened() bool {
+func (s *session) opened() bool { return isClosed(s.ready) }
+
+func isClosed(event <-chan struct{}) bool {
 	select {
-	case <-s.ready:
+	case <-event:
 		return true
 	default:
 		return false
+	}
+}
+
+// await waits for an event. One that is past, as most are, costs no look at ctx.
+func await(ctx context.Context, event <-chan struct{}) error {
+	if isClosed(event) {
+		return nil
+	}
+	select {
+	case <-event:
+		return nil
+	case <-ctx.Done():
+		return ctx.Err()
 	}
 }
 

@@ -32,10 +32,8 @@ func (l *streamable) watch(ctx context.Context, needed bool) (<-chan struct{}, e
 		return nil, nil // without a session, nothing on it could be for this call
 	}
 	stream := l.current(needed)
-	select {
-	case <-stream.opened:
-	case <-ctx.Done():
-		return nil, ctx.Err()
+	if err := await(ctx, stream.opened); err != nil {
+		return nil, err
 	}
 	if needed && stream.isLost() {
 		return nil, stream.err
@@ -53,14 +51,7 @@ func (l *streamable) current(needed bool) *standalone {
 	return l.standalone
 }
 
-func (s *standalone) isLost() bool {
-	select {
-	case <-s.lost:
-		return true
-	default:
-		return false
-	}
-}
+func (s *standalone) isLost() bool { return isClosed(s.lost) }
 
 // follow reads the stream for as long as it can be resumed without a gap.
 func (l *streamable) follow(stream *standalone) {
@@ -77,7 +68,7 @@ func (l *streamable) follow(stream *standalone) {
 	}
 	for position := (frame.Position{}); err == nil; {
 		opened()
-		err = l.readEvents(response.Body, &position, nil, nil, nil)
+		err = l.readEvents(response.Body, &position, nil, nil)
 		if position.LastID == "" || errors.Is(err, frame.ErrTooLarge) {
 			err = s.client.readFailure(err)
 		} else {

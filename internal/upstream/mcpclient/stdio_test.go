@@ -49,7 +49,7 @@ func TestProcessIsOfferedNoRoots(t *testing.T) {
 	c := rawClient(t, Settings{})
 	request := declaring(`{"roots":{},"sampling":{}}`, toolCall("ann", "capabilities", `{}`))
 	equal(t, parse(text(do(t, c, request))).Get("roots"), nil)
-	equal(t, c.abilitiesOf(request), sample)
+	equal(t, c.abilitiesIn(parse(string(request.Client.Capabilities))), sample)
 	equalJSON(t, c.modernCapabilities(request), `{"sampling":{}}`)
 
 	request = newRequest("ann", mcp.CallTool, `{"name":"echo","inputResponses":{"r":{"roots":[{"uri":"file:///"}]},"e":{"action":"cancel"}}}`)

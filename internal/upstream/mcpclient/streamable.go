@@ -28,6 +28,9 @@ const (
 
 var errNoAnswer = errors.New("the body held no response to the request")
 
+// Header values that requests share. Nothing changes one in place.
+var jsonType, streamType, eitherType = []string{web.JSON}, []string{web.EventStream}, []string{web.JSON + ", " + web.EventStream}
+
 // streamable is the Streamable HTTP transport.
 type streamable struct {
 	session *session
@@ -43,10 +46,10 @@ func (l *streamable) newRequest(ctx context.Context, method string, body []byte,
 	options := &l.session.client.options
 	request := options.NewRequest(ctx, method, options.URL, body, from)
 	if method == http.MethodPost {
-		request.Header["Content-Type"] = []string{web.JSON}
-		request.Header["Accept"] = []string{web.JSON + ", " + web.EventStream}
+		request.Header["Content-Type"] = jsonType
+		request.Header["Accept"] = eitherType
 	} else {
-		request.Header["Accept"] = []string{web.EventStream}
+		request.Header["Accept"] = streamType
 	}
 	if revision := l.session.terms.Load().revision; revision >= mcp.Rev20250618 {
 		request.Header[mcp.HeaderVersion] = []string{revision}
@@ -89,17 +92,19 @@ func (l *streamable) request(ctx context.Context, c *call, params *rawjson.Node,
 		mcp.SetMirrored(request.Header, c.request.Mirrored, params.Get("arguments"))
 	}
 	if c.background {
-		go l.exchange(request, c, stop, nil)
+		go l.exchange(request, c, stop)
 		return nil
 	}
 	defer context.AfterFunc(ctx, stop)()
-	l.exchange(request, c, stop, sink)
+	c.relay.begin(sink)
+	defer c.relay.end()
+	l.exchange(request, c, stop)
 	return nil
 }
 
-// exchange sends the request and settles the call. With a sink it runs on the
-// caller's goroutine, and passes notifications on as it reads them.
-func (l *streamable) exchange(request *http.Request, c *call, stop func(), sink upstream.Sink) {
+// exchange sends the request and settles the call. On the caller's goroutine it
+// passes notifications on as it reads them.
+func (l *streamable) exchange(request *http.Request, c *call, stop func()) {
 	response, err := l.session.roundTrip(request, c.id, l.id.Load() != nil) //nolint:bodyclose // its reader does
 	if err != nil {
 		if _, rejected := errors.AsType[*rejection](err); rejected {
@@ -116,7 +121,7 @@ func (l *streamable) exchange(request *http.Request, c *call, stop func(), sink 
 		}
 	}
 	if web.MediaType(response.Header) == web.EventStream {
-		err = l.readStreams(request.Context(), response, c, stop, sink)
+		err = l.readStreams(request.Context(), response, c, stop)
 	} else {
 		err = l.readBody(response, c)
 		stop()
@@ -152,15 +157,12 @@ func (l *streamable) readBody(response *http.Response, c *call) (err error) {
 
 // readStreams reads an event stream up to the call's answer, and resumes it if
 // a legacy server ends it early.
-func (l *streamable) readStreams(ctx context.Context, response *http.Response, c *call, stop func(), sink upstream.Sink) error {
-	if sink != nil {
-		sink.Streaming()
-	} else {
-		c.push(note{})
-	}
+func (l *streamable) readStreams(ctx context.Context, response *http.Response, c *call, stop func()) error {
+	c.push(note{})
+	c.relay.flush(c)
 	var position frame.Position
 	for {
-		err := l.readEvents(response.Body, &position, c, stop, sink)
+		err := l.readEvents(response.Body, &position, c, stop)
 		if err == nil {
 			return nil
 		} else if c.modern || position.LastID == "" || errors.Is(err, frame.ErrTooLarge) {
@@ -175,7 +177,7 @@ func (l *streamable) readStreams(ctx context.Context, response *http.Response, c
 
 // readEvents routes a stream's messages and closes it. It returns nil only
 // when it has found the answer to c, which is nil for the standalone stream.
-func (l *streamable) readEvents(body io.ReadCloser, position *frame.Position, c *call, stop func(), sink upstream.Sink) error {
+func (l *streamable) readEvents(body io.ReadCloser, position *frame.Position, c *call, stop func()) error {
 	reader := frame.NewReader(body, l.session.client.options.MaxAnswer)
 	defer reader.Release()
 	for {
@@ -186,8 +188,8 @@ func (l *streamable) readEvents(body io.ReadCloser, position *frame.Position, c 
 		}
 		if event.Type == "" && l.session.receive(event.Data, c) {
 			break
-		} else if sink != nil {
-			c.flush(sink, c.pass)
+		} else if c != nil {
+			c.relay.flush(c)
 		}
 	}
 	if reader.Ended() {
