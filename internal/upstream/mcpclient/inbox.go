@@ -23,7 +23,7 @@ type note struct {
 // never wait, and the one that feeds a caller's sink, which may.
 type inbox struct {
 	mu     sync.Mutex
-	wake   chan struct{} // made by the first wait
+	wake   chan struct{}
 	woken  bool          // before there was a wake
 	notes  []note
 	queued int
@@ -78,16 +78,21 @@ func (in *inbox) flush(sink upstream.Sink, pass func(upstream.Sink, note)) (done
 	return done
 }
 
-func (in *inbox) wait(ctx context.Context) error {
+// signals is the channel to wait on. It is made only now, since most calls never wait.
+func (in *inbox) signals() <-chan struct{} {
 	in.mu.Lock()
+	defer in.mu.Unlock()
 	if in.wake == nil {
 		if in.wake = make(chan struct{}, 1); in.woken {
 			in.signal()
 		}
 	}
-	in.mu.Unlock()
+	return in.wake
+}
+
+func (in *inbox) wait(ctx context.Context) error {
 	select {
-	case <-in.wake:
+	case <-in.signals():
 		return nil
 	case <-ctx.Done():
 		return ctx.Err()

@@ -44,7 +44,7 @@ func (s *session) listen(ctx context.Context, request *upstream.Request, sink up
 	sink.Notify(mcp.Acknowledged, rawjson.Object().Set("notifications", rawjson.From(agreed)))
 	for !l.flush(sink, l.pass) {
 		select {
-		case <-l.wake:
+		case <-l.signals():
 		case <-lost:
 			l.settle(nil, s.client.options.Failed("closed its stream of notifications", nil))
 		case <-s.ctx.Done():
