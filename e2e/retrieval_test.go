@@ -11,8 +11,6 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/e2e/harness"
-	"github.com/ctxgate/ctxgate/ftsindex"
-	"github.com/ctxgate/ctxgate/internal/identity"
 )
 
 const retrievalSkills = `
@@ -200,9 +198,5 @@ func TestIndexForgetsWhatWasReplacedOrDeleted(t *testing.T) {
 	retrievalSearch(ann, "notes", "violet").found(t)
 	retrievalSearch(ann, "notes", "box").found(t, "d2")
 
-	harness.Check(t, g.Stop())
-	store, err := ftsindex.Open(g.Dir+"/data/tenants", ftsindex.Options{})
-	harness.Check(t, err)
-	defer store.Close()
-	harness.Check(t, store.Check(t.Context(), ftsindex.Tenant(identity.Owner{Tenant: "acme"}.TenantKey())))
+	harness.Contains(t, documentsRun(t, g, "tenant", "check", "acme"), "Checked 1 index file: all sound.")
 }

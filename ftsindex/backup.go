@@ -7,6 +7,7 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // Backup writes a partition as of one instant to w, as a SQLite file.
@@ -20,11 +21,7 @@ func (s *Store) Backup(ctx context.Context, p Partition, w io.Writer) error {
 		return invalid("there are no documents to back up: check the tenant's name")
 	}
 	return s.withScratch("back up", func(path string) error {
-		err := s.files.use(ctx, p.fileName(), false, func(f *file) error {
-			_, err := f.db.Writer.ExecContext(ctx, `VACUUM INTO ?`, path)
-			return err
-		})
-		if err != nil {
+		if err := s.copyTo(ctx, p, path); err != nil {
 			return err
 		}
 		copied, err := os.Open(path)
@@ -37,9 +34,29 @@ func (s *Store) Backup(ctx context.Context, p Partition, w io.Writer) error {
 	})
 }
 
-// Restore replaces a partition's documents with those of its backup, and
-// indexes them afresh. Searches see the old documents until they see all the
-// new. A damaged backup, or another tenant's, changes nothing.
+// copyTo reads a Source directly, so that it leaves no index behind.
+func (s *Store) copyTo(ctx context.Context, p Partition, path string) error {
+	if s.source == nil {
+		return s.files.use(ctx, p.fileName(), false, func(f *file) error {
+			_, err := f.db.Writer.ExecContext(ctx, `VACUUM INTO ?`, path)
+			return err
+		})
+	}
+	heads, err := s.source.Heads(ctx, []Partition{p})
+	if err != nil {
+		return err
+	}
+	f, err := openDisposable(path, 1)
+	if err != nil {
+		return err
+	}
+	p.epoch = heads[0].Epoch
+	_, _, err = s.follow(ctx, f, target{Partition: p, head: heads[0]})
+	return errors.Join(err, f.close())
+}
+
+// Restore is Load from a partition's backup. A damaged backup, or another
+// tenant's, changes nothing.
 func (s *Store) Restore(ctx context.Context, p Partition, backup io.Reader) error {
 	return s.withScratch("restore", func(path string) error {
 		if err := saveFile(path, backup); err != nil {
@@ -54,9 +71,7 @@ func (s *Store) Restore(ctx context.Context, p Partition, backup io.Reader) erro
 			if err := checkBackup(r.statements, p); err != nil {
 				return err
 			}
-			return s.files.use(ctx, p.fileName(), true, func(f *file) error {
-				return f.write(ctx, func(tx *statements) error { return replaceAll(ctx, r.statements, tx, p) })
-			})
+			return s.Load(ctx, p, func(add func(Batch) error) error { return eachBatch(ctx, r.statements, add) })
 		})
 	})
 }
@@ -93,38 +108,30 @@ func checkDocuments(s *statements) error {
 	return err
 }
 
-func replaceAll(ctx context.Context, from, tx *statements, p Partition) error {
-	if err := dropAll(tx); err != nil {
-		return err
-	}
-	write, err := numberWrite(tx, p)
-	if err != nil {
-		return err
-	}
-	collections, err := listCollections(from)
-	for _, c := range collections {
-		if err := copyCollection(ctx, from, c, tx, write); err != nil {
-			return err
-		}
-	}
-	return err
-}
-
-func dropAll(tx *statements) error {
-	collections, err := listCollections(tx)
-	for _, c := range collections {
-		if err := c.drop(tx); err != nil {
-			return err
-		}
-	}
-	return err
-}
-
 // Erase removes a partition's documents and its key, and leaves none of their
-// bytes in the file or its log. The empty file stays, since another process may
-// have it open, but is no longer listed.
-func (s *Store) Erase(ctx context.Context, p Partition) error {
-	err := s.files.use(ctx, p.fileName(), false, func(f *file) error {
+// bytes in the directory. Other Stores of the same Source remove their files
+// within seconds, or when they are next opened.
+func (s *Store) Erase(ctx context.Context, p Partition) (err error) {
+	if s.source != nil {
+		err = s.source.Replace(ctx, p, func(func(Batch) error) error { return nil })
+	} else if err = s.emptyFile(ctx, p); isDamaged(err) {
+		err = s.files.remove(p.fileName())
+	}
+	if err != nil {
+		return fmt.Errorf("erase: %w", err)
+	}
+	names, err := s.fileNames(func(name string) bool {
+		return strings.HasPrefix(name, p.stem()) && (s.source != nil || strings.Contains(name, asideMark))
+	})
+	for _, name := range names {
+		err = errors.Join(err, s.files.remove(name))
+	}
+	return err
+}
+
+// emptyFile leaves the file, since another process may be writing to it, but it is no longer listed.
+func (s *Store) emptyFile(ctx context.Context, p Partition) error {
+	return s.files.use(ctx, p.fileName(), false, func(f *file) error {
 		err := f.write(ctx, func(tx *statements) error { return errors.Join(dropAll(tx), tx.exec(`DELETE FROM partition`)) })
 		if err != nil {
 			return err
@@ -140,15 +147,16 @@ func (s *Store) Erase(ctx context.Context, p Partition) error {
 		}
 		return err
 	})
-	if err != nil {
-		return fmt.Errorf("erase: %w", err)
-	}
-	return nil
 }
+
+const scratchPrefix = "scratch-"
 
 // withScratch gives fn a path in a private directory, on the Store's disk, that is removed afterwards.
 func (s *Store) withScratch(action string, fn func(path string) error) error {
-	dir, err := os.MkdirTemp(s.files.dir, "scratch-")
+	if err := os.MkdirAll(s.files.dir, 0o700); err != nil {
+		return fmt.Errorf("%s: %w", action, err)
+	}
+	dir, err := os.MkdirTemp(s.files.dir, scratchPrefix)
 	if err == nil {
 		err = errors.Join(fn(filepath.Join(dir, "copy"+fileSuffix)), os.RemoveAll(dir))
 	}

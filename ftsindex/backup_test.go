@@ -70,7 +70,7 @@ func TestAnotherProcessWritesBacksUpErasesAndRestores(t *testing.T) {
 	expect(t, s, acme, crate, "new")
 	run("restore", backup)
 	expect(t, s, acme, crate, "a b")
-	check(t, s.Check(t.Context(), acme))
+	check(t, verify(t, s))
 }
 
 func TestEraseLeavesNoBytes(t *testing.T) {
@@ -110,7 +110,7 @@ func TestBackupAndRestoreMendADamagedIndex(t *testing.T) {
 	put(t, s, acme, "a: crate")
 	execOn(t, s, acme, `UPDATE terms_@_data SET block = x'00' WHERE id > 10`)
 	_, err := s.Search(t.Context(), acme, Query{Collection: "c", Text: "crate"})
-	if err == nil || !strings.Contains(err.Error(), "restore") || s.Check(t.Context(), acme) == nil {
+	if !isDamaged(err) || !isDamaged(verify(t, s)) {
 		t.Fatalf("the damage went unnoticed: %v", err)
 	}
 	var backup bytes.Buffer

@@ -2,16 +2,36 @@ package ftsindex
 
 import (
 	"context"
+	"errors"
 	"fmt"
+	"slices"
 	"strings"
 
 	"github.com/ctxgate/ctxgate/ftsindex/internal/segment"
 )
 
-// Check verifies a partition's file, and that its index, lengths and totals
-// agree with its documents. Writes wait for it; searches do not.
-func (s *Store) Check(ctx context.Context, p Partition) error {
-	return s.files.use(ctx, p.fileName(), false, func(f *file) error {
+// Check verifies the files that the directory has of the given partitions, or
+// else all its files, and returns how many there are. Each must be sound, with
+// an index, lengths and totals that agree with its documents, or the error has
+// a DamagedError for it. With a Source such a file is removed, to be built
+// afresh. Writes wait for the check; searches do not.
+func (s *Store) Check(ctx context.Context, only ...Partition) (files int, err error) {
+	names, err := s.fileNames(func(name string) bool {
+		wanted := func(p Partition) bool { return strings.HasPrefix(name, p.stem()) }
+		return partitionFile.MatchString(name) && (len(only) == 0 || slices.ContainsFunc(only, wanted))
+	})
+	for _, name := range names {
+		failed := s.checkFile(ctx, name)
+		if s.source != nil && isDamaged(failed) {
+			failed = errors.Join(failed, s.files.remove(name))
+		}
+		err = errors.Join(err, failed)
+	}
+	return len(names), err
+}
+
+func (s *Store) checkFile(ctx context.Context, name string) error {
+	return s.files.use(ctx, name, false, func(f *file) error {
 		return f.write(ctx, func(tx *statements) error {
 			// This runs FTS5's own check too.
 			if err := checkIntegrity(tx, "1"); err != nil {
@@ -35,7 +55,7 @@ func checkIntegrity(s *statements, scope string) error {
 		return err
 	}
 	if verdict != "ok" {
-		return fmt.Errorf("the file is damaged: %s", verdict)
+		return fmt.Errorf("%w: %s", segment.ErrDamaged, verdict)
 	}
 	return nil
 }
@@ -55,7 +75,7 @@ func (c *collection) check(ctx context.Context, s *statements) error {
 		for _, d := range page {
 			in := a.analyse(d.Document)
 			if d.num >= c.next || v.size(d.num) != in.words+1 || v.time(d.num) != microseconds(d.Time) {
-				return fmt.Errorf("the recorded length or time of document %q is wrong", d.ID)
+				return fmt.Errorf("%w: the length or time of document %q", segment.ErrDamaged, d.ID)
 			}
 			documents, words, terms = documents+1, words+int64(in.words), terms+in.count()
 		}

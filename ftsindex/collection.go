@@ -16,6 +16,9 @@ const (
 	MaxCollectionNameBytes = 256
 )
 
+// ErrTooManyCollections refuses a write that would pass MaxCollections.
+var ErrTooManyCollections = tooLarge("there are already %d collections, which is the limit: empty one, or use fields to tell documents apart", MaxCollections)
+
 var migrations = []string{`
 	CREATE TABLE partition (key BLOB NOT NULL, shared INTEGER NOT NULL, writes INTEGER NOT NULL);
 	CREATE TABLE collections (
@@ -26,7 +29,8 @@ var migrations = []string{`
 		next        INTEGER NOT NULL,
 		documents   INTEGER NOT NULL,
 		words       INTEGER NOT NULL
-	) WITHOUT ROWID`,
+	) WITHOUT ROWID;
+	CREATE TABLE position (one INTEGER PRIMARY KEY, number INTEGER NOT NULL, mark INTEGER NOT NULL)`,
 }
 
 // collectionTables make one collection; @ stands for its epoch. In the index, b

@@ -114,8 +114,8 @@ func (d Document) validate() error {
 		return invalid(`the document has no "id": give it a string or an integer that is unique in its collection`)
 	case len(d.ID) > MaxIDBytes:
 		return tooLarge("an id of %d bytes is past the limit of %d: use a shorter one", len(d.ID), MaxIDBytes)
-	case d.size() > MaxDocumentBytes:
-		return errDocumentSize(d.size())
+	case d.Size() > MaxDocumentBytes:
+		return errDocumentSize(d.Size())
 	case !utf8.ValidString(d.ID) || !utf8.ValidString(d.Title) || !utf8.ValidString(d.Text):
 		return invalid("document %.80q is not UTF-8: convert it", d.ID)
 	}
@@ -125,7 +125,8 @@ func (d Document) validate() error {
 	return nil
 }
 
-func (d Document) size() int {
+// Size is the bytes that count towards MaxDocumentBytes.
+func (d Document) Size() int {
 	size := len(d.Title) + len(d.Text)
 	for name, value := range d.Fields {
 		size += len(name) + len(value)

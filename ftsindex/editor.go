@@ -106,6 +106,15 @@ func (e *editor) store(docs []Document) (err error) {
 	return e.tx.exec(e.sql(`INSERT INTO documents_@ VALUES `)+repeated("(?,?,?,?,?,?)", len(docs)), args...)
 }
 
+func (e *editor) delete(ids []string) error {
+	for chunk := range slices.Chunk(ids, rowsPerStatement) {
+		if err := e.remove(chunk); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
 func (e *editor) remove(ids []string) error {
 	args := make([]any, len(ids))
 	for i, id := range ids {

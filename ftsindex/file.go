@@ -4,32 +4,75 @@ import (
 	"context"
 	"database/sql"
 	"errors"
+	"io/fs"
+	"os"
 	"sync"
+	"sync/atomic"
+	"time"
 
 	"github.com/ctxgate/ctxgate/internal/sqlite"
 )
 
 // file is one partition's database.
 type file struct {
-	db *sqlite.DB
+	db   *sqlite.DB
+	path string
+	// identity is the file that had the path when it was opened.
+	identity fs.FileInfo
 	// turns holds a token for each reader in use.
 	turns chan struct{}
 	// advancing is held while a view catches up, so that only one reader does the work.
 	advancing sync.Mutex
 
+	// following holds a token while the file catches up with a Source. It guards
+	// followed, which is when the last catching up began.
+	following chan struct{}
+	followed  time.Time
+	reached   atomic.Pointer[Position]
+	touched   atomic.Int64
+
 	mu   sync.Mutex
 	idle []*reader
 }
 
-func openFile(path string, readers int) (*file, error) {
-	db, err := sqlite.Open(path, sqlite.Options{Readers: readers, Pragmas: []string{"journal_size_limit = 16777216"}})
-	if err != nil {
+func openFile(path string, readers int, pragmas ...string) (*file, error) {
+	f := &file{path: path, turns: make(chan struct{}, readers), following: make(chan struct{}, 1)}
+	var err error
+	if f.db, err = sqlite.Open(path, sqlite.Options{Readers: readers, Pragmas: append(pragmas, "journal_size_limit = 16777216")}); err != nil {
 		return nil, err
 	}
-	if err := db.Migrate(context.Background(), "ftsindex", migrations...); err != nil {
-		return nil, errors.Join(err, db.Close())
+	if f.identity, err = os.Stat(path); err == nil {
+		err = f.db.Migrate(context.Background(), "ftsindex", migrations...)
 	}
-	return &file{db: db, turns: make(chan struct{}, readers)}, nil
+	if err != nil {
+		return nil, errors.Join(err, f.db.Close())
+	}
+	return f, nil
+}
+
+// openDisposable starts a new file in place of one that does not open. A power
+// cut may cost it its last writes, which it then fetches again.
+func openDisposable(path string, readers int) (*file, error) {
+	const unsynced = "synchronous = NORMAL"
+	f, err := openFile(path, readers, unsynced)
+	if err != nil && unlink(path) == nil {
+		return openFile(path, readers, unsynced)
+	}
+	return f, err
+}
+
+// unlink removes a file's logs first, since a new file of the name must not meet them.
+func unlink(path string) (err error) {
+	for _, suffix := range []string{"-wal", "-shm", ""} {
+		err = errors.Join(err, unlessMissing(os.Remove(path+suffix)))
+	}
+	return err
+}
+
+// moved reports whether the path now leads to another file, or to none.
+func (f *file) moved() bool {
+	now, err := os.Stat(f.path)
+	return err != nil || !os.SameFile(f.identity, now)
 }
 
 func (f *file) close() error {

@@ -26,6 +26,11 @@ func check(t testing.TB, err error) {
 	}
 }
 
+func verify(t testing.TB, s *Store) error {
+	_, err := s.Check(t.Context(), acme)
+	return err
+}
+
 // put stores documents in the collection "c": each is JSON, or "id: text".
 func put(t testing.TB, s *Store, p Partition, lines ...string) {
 	t.Helper()

@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"context"
 	"database/sql"
+	"errors"
 	"fmt"
 	"iter"
 	"os"
-	"path/filepath"
 	"regexp"
 	"slices"
 )
@@ -19,7 +19,7 @@ type PartitionInfo struct {
 	Collections []CollectionInfo
 	// Writes is the number of the last write.
 	Writes int64
-	// Bytes is the size of the database.
+	// Bytes is the size of the file, or 0 with a Source.
 	Bytes int64
 }
 
@@ -29,37 +29,63 @@ type CollectionInfo struct {
 	Documents int
 }
 
-// Partitions lists the tenants in order of key, after the shared partition if there is one.
-func (s *Store) Partitions(ctx context.Context) ([]PartitionInfo, error) {
-	entries, err := os.ReadDir(s.files.dir)
-	if err != nil {
-		return nil, fmt.Errorf("list tenants: %w", err)
-	}
-	var all []PartitionInfo
-	for _, entry := range entries {
-		if !partitionFile.MatchString(entry.Name()) {
-			continue
-		}
-		info, err := s.describe(ctx, entry.Name())
-		if err != nil {
-			return nil, err
-		}
-		if info.Writes > 0 {
-			all = append(all, info)
-		}
+// Partitions lists the tenants in order of key, after the shared partition if
+// there is one. If files are damaged it returns the rest, with a DamagedError for each.
+func (s *Store) Partitions(ctx context.Context) (all []PartitionInfo, err error) {
+	if s.source != nil {
+		all, err = s.source.Describe(ctx)
+	} else {
+		all, err = s.describeFiles(ctx)
 	}
 	// The shared partition's key is empty.
 	slices.SortFunc(all, func(a, b PartitionInfo) int {
-		return cmp.Or(cmp.Compare(a.Partition.key, b.Partition.key), cmp.Compare(b.Partition.fileName(), a.Partition.fileName()))
+		if order := cmp.Compare(a.Partition.key, b.Partition.key); order != 0 {
+			return order
+		}
+		return cmp.Compare(b.Partition.stem(), a.Partition.stem())
 	})
-	return all, nil
+	return all, err
 }
 
-var partitionFile = regexp.MustCompile(`^(shared|[0-9a-f]{64})\.db$`)
+func (s *Store) describeFiles(ctx context.Context) (all []PartitionInfo, damage error) {
+	names, err := s.fileNames(partitionFile.MatchString)
+	if err != nil {
+		return nil, err
+	}
+	for _, name := range names {
+		switch info, err := s.describe(ctx, name); {
+		case isDamaged(err):
+			damage = errors.Join(damage, err)
+		case err != nil:
+			return nil, err
+		case info.Writes > 0:
+			all = append(all, info)
+		}
+	}
+	return all, damage
+}
+
+var partitionFile = regexp.MustCompile(`^(shared|[0-9a-f]{64})(\.[0-9a-f]+)?\.db$`)
+
+func (s *Store) fileNames(keep func(name string) bool) (names []string, err error) {
+	entries, err := os.ReadDir(s.files.dir)
+	for _, entry := range entries {
+		if keep(entry.Name()) {
+			names = append(names, entry.Name())
+		}
+	}
+	return names, unlessMissing(err)
+}
 
 // Describe describes one partition. Writes is 0 if it was never written, or erased.
-func (s *Store) Describe(ctx context.Context, p Partition) (PartitionInfo, error) {
-	info, err := s.describe(ctx, p.fileName())
+func (s *Store) Describe(ctx context.Context, p Partition) (info PartitionInfo, err error) {
+	if s.source == nil {
+		info, err = s.describe(ctx, p.fileName())
+	} else if found, failed := s.source.Describe(ctx, p); len(found) > 0 {
+		info = found[0]
+	} else {
+		err = failed
+	}
 	info.Partition = p
 	return info, err
 }
@@ -86,20 +112,26 @@ func readInfo(s *statements) (info PartitionInfo, err error) {
 
 // read runs fn on a snapshot of the named file, if it exists.
 func (s *Store) read(ctx context.Context, fileName string, fn func(*reader) error) error {
-	if err := s.files.use(ctx, fileName, false, func(f *file) error { return f.read(ctx, fn) }); err != nil {
-		return fmt.Errorf("read %s: %w", filepath.Join(s.files.dir, fileName), err)
+	err := s.files.use(ctx, fileName, false, func(f *file) error { return f.read(ctx, fn) })
+	if err != nil && !isDamaged(err) {
+		return fmt.Errorf("read %s: %w", fileName, err)
 	}
-	return nil
+	return err
 }
 
-// readCollection runs fn on a snapshot of a collection, if it exists.
+// readCollection runs fn on a snapshot of a collection, if it exists. It may run it more than once.
 func (s *Store) readCollection(ctx context.Context, p Partition, name string, fn func(*statements, *collection) error) error {
-	return s.read(ctx, p.fileName(), func(r *reader) error {
-		c, err := findCollection(r.statements, name)
-		if c == nil {
-			return err
+	return s.current(ctx, []Partition{p}, func(held []Partition) error {
+		if len(held) == 0 {
+			return nil
 		}
-		return fn(r.statements, c)
+		return s.read(ctx, held[0].fileName(), func(r *reader) error {
+			c, err := findCollection(r.statements, name)
+			if c == nil {
+				return err
+			}
+			return fn(r.statements, c)
+		})
 	})
 }
 
@@ -114,6 +146,7 @@ type TermCount struct {
 func (s *Store) TopTerms(ctx context.Context, p Partition, name string, limit int) (terms []TermCount, err error) {
 	const query = `SELECT term, doc, cnt FROM vocabulary_@ WHERE substr(term, 1, 1) <> ? ORDER BY doc DESC, cnt DESC, term LIMIT ?`
 	err = s.readCollection(ctx, p, name, func(r *statements, c *collection) error {
+		terms = nil
 		return r.each(c.sql(query), []any{ownMark, max(limit, 0)}, func(rows *sql.Rows) error {
 			var t TermCount
 			err := rows.Scan(&t.Term, &t.Documents, &t.Occurrences)

@@ -46,6 +46,7 @@ type cursor struct {
 	*view
 	ctx       context.Context
 	store     *Store
+	file      *file
 	reader    *reader
 	partition Partition
 	space     *workspace

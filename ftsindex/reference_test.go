@@ -41,7 +41,7 @@ func TestRankingAgreesWithFTS5(t *testing.T) {
 					tw.compare()
 				}
 			}
-			check(t, tw.stores[0].Check(t.Context(), acme))
+			check(t, verify(t, tw.stores[0]))
 		})
 	}
 }

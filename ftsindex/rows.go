@@ -7,6 +7,8 @@ import (
 	"time"
 
 	"github.com/go-json-experiment/json"
+
+	"github.com/ctxgate/ctxgate/ftsindex/internal/segment"
 )
 
 // A page of documents ends at whichever of these it reaches first.
@@ -21,6 +23,14 @@ const selectDocuments = `SELECT num, id, title, time, fields, text FROM document
 type numbered struct {
 	num uint32
 	Document
+}
+
+func unnumbered(page []numbered) []Document {
+	docs := make([]Document, len(page))
+	for i, d := range page {
+		docs[i] = d.Document
+	}
+	return docs
 }
 
 // appendRow appends the values of a row of the documents table.
@@ -48,7 +58,7 @@ func scanDocument(rows *sql.Rows) (d numbered, err error) {
 		err = json.Unmarshal([]byte(fields), &d.Fields)
 	}
 	if err != nil {
-		return d, fmt.Errorf("stored document %d is damaged: %w", d.num, err)
+		return d, fmt.Errorf("document %d: %w: %w", d.num, segment.ErrDamaged, err)
 	}
 	return d, nil
 }
@@ -59,7 +69,7 @@ func (c *collection) readPage(s *statements, where string, args ...any) ([]numbe
 	size := 0
 	err := s.each(c.sql(selectDocuments+where), args, func(rows *sql.Rows) error {
 		d, err := scanDocument(rows)
-		page, size = append(page, d), size+d.size()
+		page, size = append(page, d), size+d.Size()
 		if err == nil && (len(page) == pageDocuments || size >= pageBytes) {
 			return errEnough
 		}

@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/ctxgate/ctxgate/ftsindex/internal/segment"
 )
 
 // Query is one search of a Store.
@@ -66,12 +68,15 @@ func (s *Store) Search(ctx context.Context, p Partition, q Query) (Result, error
 	if q.WithShared && !p.shared {
 		partitions = append(partitions, Shared())
 	}
-	err := s.withCursors(ctx, partitions, q.Collection, nil, run.on)
-	if errors.Is(err, errStale) {
-		if err = s.rebuildStale(ctx, partitions, q.Collection); err == nil {
-			err = s.withCursors(ctx, partitions, q.Collection, nil, run.on)
+	err := s.current(ctx, partitions, func(partitions []Partition) error {
+		err := s.withCursors(ctx, partitions, q.Collection, nil, run.on)
+		if errors.Is(err, errStale) {
+			if err = s.rebuildStale(ctx, partitions, q.Collection); err == nil {
+				err = s.withCursors(ctx, partitions, q.Collection, nil, run.on)
+			}
 		}
-	}
+		return err
+	})
 	if err != nil {
 		return Result{}, fmt.Errorf("search collection %q: %w", q.Collection, err)
 	}
@@ -82,7 +87,7 @@ func (s *Store) Search(ctx context.Context, p Partition, q Query) (Result, error
 func (s *Store) rebuildStale(ctx context.Context, partitions []Partition, name string) error {
 	for _, p := range partitions {
 		// Were this to end with the caller's patience, a large collection might never be rebuilt.
-		if _, err := s.Delete(context.WithoutCancel(ctx), p, name); err != nil {
+		if _, err := s.edit(context.WithoutCancel(ctx), p, name, false, func(*editor) error { return nil }); err != nil {
 			return err
 		}
 	}
@@ -101,7 +106,7 @@ func (s *Store) withCursors(ctx context.Context, partitions []Partition, name st
 			if exists = v != nil; !exists || err != nil {
 				return err
 			}
-			return s.withCursors(ctx, partitions[1:], name, append(cursors, &cursor{view: v, ctx: ctx, store: s, reader: r, partition: p}), fn)
+			return s.withCursors(ctx, partitions[1:], name, append(cursors, &cursor{view: v, ctx: ctx, store: s, file: f, reader: r, partition: p}), fn)
 		})
 	})
 	if exists || err != nil {
@@ -169,12 +174,12 @@ func (s *search) scorer(cursors []*cursor) (*scorer, error) {
 	for i, c := range cursors {
 		accept, err := c.filter(&s.Query)
 		if err != nil {
-			return nil, err
+			return nil, c.file.blame(err)
 		}
 		sources[i] = source{documents: c.documents, accept: accept, matches: make([][]match, len(clauses))}
 		for j, clause := range clauses {
 			if sources[i].matches[j], err = weigher.clause(c, clause); err != nil {
-				return nil, err
+				return nil, c.file.blame(err)
 			}
 		}
 	}
@@ -187,7 +192,7 @@ func (s *search) list(cursors []*cursor) error {
 	for i, c := range cursors {
 		accept, err := c.filter(&s.Query)
 		if err != nil {
-			return err
+			return c.file.blame(err)
 		}
 		for n := c.next; n > 0; n-- {
 			if doc := n - 1; c.size(doc) > 0 && (accept == nil || accept(doc)) {
@@ -230,13 +235,17 @@ func (s *search) fetch(cursors []*cursor, candidates []candidate, total int) err
 		nums[len(nums)-1] = ']'
 		err := c.reader.each(c.sql(selectDocuments+`WHERE num IN (SELECT value FROM json_each(?))`), []any{string(nums)}, func(rows *sql.Rows) error {
 			d, err := scanDocument(rows)
-			if err == nil {
-				*places[d.num] = Hit{Document: d.Document, Shared: c.partition.shared}
+			if hit := places[d.num]; err == nil && hit != nil {
+				*hit = Hit{Document: d.Document, Shared: c.partition.shared}
+				delete(places, d.num)
 			}
 			return err
 		})
+		if err == nil && len(places) > 0 {
+			err = segment.ErrDamaged
+		}
 		if err != nil {
-			return err
+			return c.file.blame(err)
 		}
 	}
 	return nil

@@ -237,7 +237,7 @@ func FuzzAnyTextIsAQueryAndADocument(f *testing.F) {
 			return
 		}
 		put(t, s, acme, "d: "+strings.ToValidUTF8(text, " "))
-		check(t, s.Check(t.Context(), acme))
+		check(t, verify(t, s))
 		for _, hit := range ask(t, s, acme, Query{Text: text}).Hits {
 			bare := strings.NewReplacer("<mark>", "", "</mark>", "").Replace(hit.Highlighted)
 			if !(hit.Score > 0 && hit.Score <= 1) || !utf8.ValidString(hit.Snippet) || bare != html.EscapeString(hit.Snippet) {

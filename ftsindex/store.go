@@ -2,10 +2,14 @@ package ftsindex
 
 import (
 	"cmp"
+	"context"
 	"crypto/sha256"
 	"encoding/hex"
 	"fmt"
+	"log/slog"
 	"os"
+	"strconv"
+	"sync"
 
 	"github.com/maypok86/otter/v2"
 
@@ -17,6 +21,8 @@ import (
 type Partition struct {
 	key    string
 	shared bool
+	// epoch is a Source's, in a Partition that names an index of it.
+	epoch int64
 }
 
 // Tenant is the partition of the tenant with this key, which may be any bytes.
@@ -32,14 +38,25 @@ func (p Partition) Key() string { return p.key }
 func (p Partition) IsShared() bool { return p.shared }
 
 func (p Partition) fileName() string {
-	if p.shared {
-		return "shared" + fileSuffix
+	if p.epoch != 0 {
+		return p.stem() + "." + strconv.FormatInt(p.epoch, 16) + fileSuffix
 	}
-	sum := sha256.Sum256([]byte(p.key))
-	return hex.EncodeToString(sum[:]) + fileSuffix
+	return p.stem() + fileSuffix
 }
 
-const fileSuffix = ".db"
+// stem begins the names of all the partition's files.
+func (p Partition) stem() string {
+	if p.shared {
+		return sharedStem
+	}
+	sum := sha256.Sum256([]byte(p.key))
+	return hex.EncodeToString(sum[:])
+}
+
+const (
+	sharedStem = "shared"
+	fileSuffix = ".db"
+)
 
 // Options adjusts a Store. The zero value is ready for use.
 type Options struct {
@@ -52,6 +69,11 @@ type Options struct {
 	StopWords []string
 	// Synonyms are groups of words or expressions that find one another.
 	Synonyms [][]string
+	// Source, if set, keeps the documents. The directory must then hold nothing
+	// else, because the Store removes from it what it has no use for.
+	Source Source
+	// Log gets the warnings of upkeep; nil means slog's default.
+	Log *slog.Logger
 }
 
 // Store holds documents in a directory. It is safe for concurrent use, and
@@ -61,6 +83,13 @@ type Store struct {
 	cache      *otter.Cache[cacheKey, cached]
 	vocabulary *analysis.Vocabulary
 	idf        func(documents, holding float64) float64
+	source     Source
+	log        *slog.Logger
+
+	// life ends with Close.
+	life    context.Context
+	end     context.CancelFunc
+	sweeper sync.WaitGroup
 }
 
 // Open returns the Store in dir, which it creates if need be.
@@ -80,16 +109,22 @@ func Open(dir string, opts Options) (*Store, error) {
 	if err != nil {
 		return nil, fmt.Errorf("open search index: %w", err)
 	}
-	return &Store{
-		files:      newFileSet(dir, opts.MaxOpenFiles),
-		cache:      cache,
+	s := &Store{
 		vocabulary: analysis.NewVocabulary(opts.StopWords, opts.Synonyms),
-		idf:        rarity,
-	}, nil
+		cache:      cache, idf: rarity, source: opts.Source, log: cmp.Or(opts.Log, slog.Default()),
+	}
+	s.files = newFileSet(dir, opts.MaxOpenFiles, s.source != nil, s.log)
+	s.life, s.end = context.WithCancel(context.Background())
+	if s.source != nil {
+		s.sweeper.Go(s.keepSweeping)
+	}
+	return s, nil
 }
 
-// Close waits for the calls in progress, and closes every file.
+// Close abandons the indexes being built, waits for the calls in progress, and closes every file.
 func (s *Store) Close() error {
+	s.end()
+	s.sweeper.Wait()
 	return s.files.close()
 }
 

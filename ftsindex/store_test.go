@@ -26,7 +26,7 @@ func TestReplacedAndDeletedTextIsGone(t *testing.T) {
 	}
 	put(t, s, acme, "d2: plain box")
 	expect(t, s, acme, Query{Text: "violet"}, "")
-	check(t, s.Check(t.Context(), acme))
+	check(t, verify(t, s))
 }
 
 func TestWritesAreNumberedAndAllOrNothing(t *testing.T) {
@@ -51,7 +51,7 @@ func TestReadingAnAbsentTenantCreatesNoFile(t *testing.T) {
 	s := openStore(t, dir, Options{})
 	expect(t, s, acme, Query{Text: "x", WithShared: true}, "")
 	_, err := s.Delete(t.Context(), acme, "c", "a")
-	check(t, errors.Join(err, s.Erase(t.Context(), acme), s.Check(t.Context(), acme)))
+	check(t, errors.Join(err, s.Erase(t.Context(), acme), verify(t, s)))
 	if entries, _ := os.ReadDir(dir); len(entries) > 0 {
 		t.Errorf("created %v", entries)
 	}
@@ -88,7 +88,7 @@ func TestWritersAndReadersAtOnce(t *testing.T) {
 	if total := ask(t, stores[0], acme, Query{Text: "crate"}).TotalMatched; total != 800 {
 		t.Errorf("found %d of 800", total)
 	}
-	check(t, stores[0].Check(t.Context(), acme))
+	check(t, verify(t, stores[0]))
 }
 
 func TestManyTenantsShareFewOpenFiles(t *testing.T) {
@@ -122,12 +122,12 @@ func TestAnotherAnalysersIndexIsRebuilt(t *testing.T) {
 	s := newStore(t)
 	put(t, s, acme, "a: amber crate", "b: box")
 	execOn(t, s, acme, `INSERT INTO terms_@ (terms_@) VALUES ('delete-all')`)
-	if s.Check(t.Context(), acme) == nil {
+	if verify(t, s) == nil {
 		t.Error("an emptied index passed the check")
 	}
 	execOn(t, s, acme, `UPDATE collections SET fingerprint = 'older'`)
 	expect(t, s, acme, Query{Text: "crate"}, "a")
-	check(t, s.Check(t.Context(), acme))
+	check(t, verify(t, s))
 }
 
 func TestChurnDoesNotGrowTheNumbering(t *testing.T) {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"log/slog"
 	"slices"
 
 	"github.com/ctxgate/ctxgate/ftsindex/internal/segment"
@@ -83,7 +82,7 @@ func (s *Store) warm(ctx context.Context, f *file, p Partition, c *collection) {
 		return err
 	})
 	if err != nil && ctx.Err() == nil {
-		slog.WarnContext(ctx, "the search cache will catch up at the next search", "collection", c.name, "error", err)
+		s.log.WarnContext(ctx, "the search cache will catch up at the next search", "collection", c.name, "error", err)
 	}
 }
 

@@ -3,7 +3,6 @@ package ftsindex
 import (
 	"context"
 	"fmt"
-	"slices"
 )
 
 // Upsert adds documents to a collection, replacing those with the same ids; of
@@ -11,28 +10,29 @@ import (
 // they are on disk and every search sees them. The result is the write's
 // number, which rises with each write to the partition.
 func (s *Store) Upsert(ctx context.Context, p Partition, collection string, docs []Document) (write int64, err error) {
-	for _, d := range docs {
-		if err := d.validate(); err != nil {
-			return 0, err
-		}
+	batch := Batch{collection, docs}
+	if s.source != nil && len(docs) > 0 {
+		return s.source.Put(ctx, p, batch)
 	}
-	if len(docs) == 0 {
-		return 0, checkCollectionName(collection)
+	if err := batch.validate(); err != nil || len(docs) == 0 {
+		return 0, err
 	}
 	return s.edit(ctx, p, collection, true, func(e *editor) error { return e.upsert(ctx, docs) })
 }
 
 // Delete removes documents by id, and returns how many there were.
 func (s *Store) Delete(ctx context.Context, p Partition, collection string, ids ...string) (deleted int, err error) {
+	if err := checkCollectionName(collection); err != nil {
+		return 0, err
+	}
+	if s.source != nil {
+		return s.source.Delete(ctx, p, collection, ids)
+	}
 	_, err = s.edit(ctx, p, collection, false, func(e *editor) error {
 		before := e.documents
-		for chunk := range slices.Chunk(ids, rowsPerStatement) {
-			if err := e.remove(chunk); err != nil {
-				return err
-			}
-		}
+		err := e.delete(ids)
 		deleted = before - e.documents
-		return nil
+		return err
 	})
 	if err != nil {
 		return 0, err
@@ -40,12 +40,9 @@ func (s *Store) Delete(ctx context.Context, p Partition, collection string, ids 
 	return deleted, nil
 }
 
-// edit is the one way in which a collection changes. Unless create is set, it
+// edit changes a collection in a write of its own. Unless create is set, it
 // does nothing to one that does not exist.
 func (s *Store) edit(ctx context.Context, p Partition, name string, create bool, change func(*editor) error) (write int64, err error) {
-	if err := checkCollectionName(name); err != nil {
-		return 0, err
-	}
 	err = s.files.use(ctx, p.fileName(), create, func(f *file) error {
 		var edited *collection
 		err := f.write(ctx, func(tx *statements) error {
@@ -80,9 +77,21 @@ func collectionToEdit(tx *statements, name string, create bool) (*collection, er
 		return nil, err
 	}
 	if count >= MaxCollections {
-		return nil, tooLarge("there are already %d collections, which is the limit: empty one, or use fields to tell documents apart", count)
+		return nil, ErrTooManyCollections
 	}
 	return createCollection(tx, name)
+}
+
+// editCollection is one step of a larger write, which was within MaxCollections when it was first made.
+func editCollection(ctx context.Context, tx *statements, name string, write int64, change func(*editor) error) (*collection, error) {
+	c, err := findCollection(tx, name)
+	if c == nil && err == nil {
+		c, err = createCollection(tx, name)
+	}
+	if err != nil {
+		return nil, err
+	}
+	return c, applyEdit(ctx, newEditor(tx, c, write), change)
 }
 
 // numberWrite counts a write, and with the first one records whose file this is.
@@ -108,27 +117,21 @@ func applyEdit(ctx context.Context, e *editor, change func(*editor) error) error
 		return e.finish()
 	}
 	if e.documents > 0 {
-		if err := copyCollection(ctx, e.tx, e.collection, e.tx, e.written); err != nil {
+		if err := copyCollection(ctx, e.tx, e.collection, e.written); err != nil {
 			return err
 		}
 	}
 	return e.drop(e.tx)
 }
 
-// copyCollection indexes the documents of old afresh, under the same name in tx.
-func copyCollection(ctx context.Context, from *statements, old *collection, tx *statements, write int64) error {
+// copyCollection indexes the documents of old afresh, under the same name.
+func copyCollection(ctx context.Context, tx *statements, old *collection, write int64) error {
 	c, err := createCollection(tx, old.name)
 	if err != nil {
 		return err
 	}
 	e := newEditor(tx, c, write)
-	err = old.eachPage(ctx, from, 0, func(page []numbered) error {
-		docs := make([]Document, len(page))
-		for i, d := range page {
-			docs[i] = d.Document
-		}
-		return e.upsert(ctx, docs)
-	})
+	err = old.eachPage(ctx, tx, 0, func(page []numbered) error { return e.upsert(ctx, unnumbered(page)) })
 	if err != nil {
 		return err
 	}

@@ -2,30 +2,37 @@ package app
 
 import (
 	"fmt"
+	"log/slog"
 	"path/filepath"
 
 	"github.com/ctxgate/ctxgate/ftsindex"
 	"github.com/ctxgate/ctxgate/internal/config"
+	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/documents"
 	"github.com/ctxgate/ctxgate/internal/upstream"
 )
 
-type indexKeys string
-
-// OpenIndex opens the tenants' documents, which a running gateway may have open too.
-func OpenIndex(settings *config.Config) (*ftsindex.Store, error) {
-	search := settings.Search
-	return ftsindex.Open(filepath.Join(settings.DataDir, "tenants"), ftsindex.Options{
-		CacheBytes: search.CacheBytes, StopWords: search.StopWords, Synonyms: search.Synonyms,
-	})
+// indexKey names an index that outlives a reload, along with its database.
+type indexKey struct {
+	database *db.DB
+	search   string
 }
 
-func indexKey(settings *config.Config) indexKeys {
-	return indexKeys(fmt.Sprintf("%q %#v", settings.DataDir, settings.Search))
+// OpenIndex opens the tenants' documents, which a running gateway may have open
+// too. Close it before the database.
+func OpenIndex(settings *config.Config, database *db.DB, log *slog.Logger) (*ftsindex.Store, error) {
+	search, folder := settings.Search, "tenants"
+	options := ftsindex.Options{CacheBytes: search.CacheBytes, StopWords: search.StopWords, Synonyms: search.Synonyms, Log: log}
+	if database.Shared() {
+		folder = "index" // apart, since these files are disposable and those in the other are not
+		options.Source = documents.NewSource(database)
+	}
+	return ftsindex.Open(filepath.Join(settings.DataDir, folder), options)
 }
 
 func (a *App) openLibrary() (*documents.Library, error) {
-	index, err := share(a, indexKey(a.Config), func() (*ftsindex.Store, error) { return OpenIndex(a.Config) })
+	key := indexKey{a.State.DB, fmt.Sprintf("%#v", a.Config.Search)}
+	index, err := share(a, key, func() (*ftsindex.Store, error) { return OpenIndex(a.Config, a.State.DB, a.host.Log) })
 	if err != nil {
 		return nil, err
 	}

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ctxgate/ctxgate/internal/app"
 	"github.com/ctxgate/ctxgate/internal/config"
+	"github.com/ctxgate/ctxgate/internal/documents"
 	"github.com/ctxgate/ctxgate/internal/identity"
 	"github.com/ctxgate/ctxgate/internal/skill"
 	"github.com/ctxgate/ctxgate/internal/tenantdata"
@@ -48,18 +49,22 @@ func (d *dataTarget) with(cmd *cobra.Command, create bool, work func() error) (e
 	if err := d.configure(cmd); err != nil {
 		return err
 	}
-	if _, err := os.Stat(d.settings.DataDir); err != nil && !create {
+	if _, err := os.Stat(d.settings.DataDir); err != nil && !create && d.settings.Postgres == "" {
 		return fmt.Errorf("there is no data yet: %w", err)
 	}
-	if d.State, err = app.OpenState(cmd.Context(), d.settings.Location(), slog.New(terminalLog(cmd))); err != nil {
+	log := slog.New(terminalLog(cmd))
+	if d.State, err = app.OpenState(cmd.Context(), d.settings.Location(), log); err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, d.Close()) }()
-	d.Path = d.settings.DataDir
-	if d.Index, err = app.OpenIndex(d.settings); err != nil {
+	d.Location = d.settings.Location()
+	if d.Index, err = app.OpenIndex(d.settings, d.DB, log); err != nil {
 		return err
 	}
-	return errors.Join(work(), d.Index.Close())
+	if err = work(); documents.Damaged(err) && !d.DB.Shared() {
+		err = fmt.Errorf("%w\n%s", err, documents.Remedy)
+	}
+	return errors.Join(err, d.Index.Close())
 }
 
 func (d *dataTarget) configure(cmd *cobra.Command) error {
@@ -140,6 +145,14 @@ func (d *dataTarget) findRealm(cmd *cobra.Command) error {
 	if slices.ContainsFunc(all, func(h tenantdata.Holdings) bool { return h.Realm == prefix }) {
 		d.tenant.Realm = prefix
 	}
+	return apartFromDamage(err)
+}
+
+// apartFromDamage lets a command go on that a damaged file need not concern.
+func apartFromDamage(err error) error {
+	if documents.Damaged(err) {
+		return nil
+	}
 	return err
 }
 
@@ -159,20 +172,24 @@ func (d *dataTarget) hasTenants(cmd *cobra.Command) (bool, error) {
 		return d.tenantLine() != nil || d.settings.UsesTenant() || slices.ContainsFunc(d.skills, declares), nil
 	}
 	all, err := d.List(cmd.Context())
-	return slices.ContainsFunc(all, func(h tenantdata.Holdings) bool { return h.Name != "" }), err
+	return slices.ContainsFunc(all, func(h tenantdata.Holdings) bool { return h.Name != "" }), apartFromDamage(err)
 }
 
 // pickCollection checks the name of one of the tenant's collections, which
 // goes without saying if there is only one.
 func (d *dataTarget) pickCollection(cmd *cobra.Command, name string, withShared bool) (string, error) {
 	var names []string
-	for _, t := range []tenantdata.Tenant{d.tenant, {Shared: true}} {
+	owners := []tenantdata.Tenant{d.tenant}
+	if withShared {
+		owners = append(owners, tenantdata.Tenant{Shared: true})
+	}
+	for _, t := range owners {
 		info, err := d.Index.Describe(cmd.Context(), t.Partition())
 		if err != nil {
 			return "", err
 		}
 		for _, collection := range info.Collections {
-			if (t == d.tenant || withShared) && !slices.Contains(names, collection.Name) {
+			if !slices.Contains(names, collection.Name) {
 				names = append(names, collection.Name)
 			}
 		}

@@ -15,6 +15,8 @@ import (
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
 
+	"github.com/ctxgate/ctxgate/ftsindex"
+	"github.com/ctxgate/ctxgate/internal/documents"
 	"github.com/ctxgate/ctxgate/internal/tenantdata"
 )
 
@@ -28,8 +30,8 @@ type tenantCommand struct {
 func init() {
 	commands = append(commands, caddycmd.Command{
 		Name:      "tenant",
-		Usage:     "list|terms|export|backup|restore|erase",
-		Short:     "Inspects, backs up, restores and erases tenants' data",
+		Usage:     "list|check|terms|export|backup|restore|erase",
+		Short:     "Inspects, checks, backs up, restores and erases tenants' data",
 		Long:      "Works on a gateway's data, whether or not the gateway is running.",
 		CobraFunc: new(tenantCommand).define,
 	})
@@ -44,6 +46,7 @@ func (c *tenantCommand) define(cmd *cobra.Command) {
 	}
 	list.Flags().BoolVar(&c.asJSON, "json", false, "Prints JSON")
 
+	check := c.subcommand("check [TENANT]", "Verifies a tenant's index file in this data directory, or all of them", c.check)
 	terms := c.subcommand("terms [TENANT]", "Lists the commonest terms of a collection, as indexed", c.terms)
 	terms.Flags().StringVar(&c.collection, "collection", "", "The collection (default: the only one)")
 	terms.Flags().IntVarP(&c.limit, "limit", "n", 30, "How many terms to show")
@@ -55,7 +58,7 @@ func (c *tenantCommand) define(cmd *cobra.Command) {
 	for _, asks := range []*cobra.Command{restore, erase} {
 		asks.Flags().BoolVarP(&c.yes, "yes", "y", false, "Does not ask first")
 	}
-	cmd.AddCommand(list, terms, export, backup, restore, erase)
+	cmd.AddCommand(list, check, terms, export, backup, restore, erase)
 }
 
 // subcommand makes a command on one tenant, and on a file if its usage ends in FILE.
@@ -68,7 +71,9 @@ func (c *tenantCommand) subcommand(usage, summary string, work func(cmd *cobra.C
 			c.tenant.Name, args = args[0], args[1:]
 		}
 		return c.with(cmd, cmd.Name() == "restore", func() error {
-			if err := c.settleTenant(cmd); err != nil {
+			if cmd.Name() == "check" && c.tenant == (tenantdata.Tenant{}) {
+				return c.checkFiles(cmd)
+			} else if err := c.settleTenant(cmd); err != nil {
 				return err
 			}
 			return work(cmd, strings.Join(args, ""))
@@ -78,11 +83,11 @@ func (c *tenantCommand) subcommand(usage, summary string, work func(cmd *cobra.C
 }
 
 func (c *tenantCommand) list(cmd *cobra.Command) error {
-	all, err := c.List(cmd.Context())
-	if err != nil {
+	all, damage := c.List(cmd.Context())
+	if err := apartFromDamage(damage); err != nil {
 		return err
 	} else if c.asJSON {
-		return printJSONLine(cmd.OutOrStdout(), all)
+		return errors.Join(printJSONLine(cmd.OutOrStdout(), all), damage)
 	}
 	table := tabwriter.NewWriter(cmd.OutOrStdout(), 0, 0, 2, ' ', 0)
 	fmt.Fprintln(table, "TENANT\tREALM\tDOCUMENTS\tCONTEXTS\tSKILLS\tCOLLECTIONS")
@@ -95,7 +100,22 @@ func (c *tenantCommand) list(cmd *cobra.Command) error {
 		}
 		fmt.Fprintf(table, "%s\t%s\t%d\t%d\t%d\t%s\n", printable(name), printable(h.Realm), h.Documents, h.Contexts, h.Skills, printable(collections))
 	}
-	return table.Flush()
+	return errors.Join(table.Flush(), damage)
+}
+
+func (c *tenantCommand) check(cmd *cobra.Command, _ string) error {
+	return c.checkFiles(cmd, c.tenant.Partition())
+}
+
+func (c *tenantCommand) checkFiles(cmd *cobra.Command, only ...ftsindex.Partition) error {
+	files, err := c.Index.Check(cmd.Context(), only...)
+	switch {
+	case err == nil:
+		fmt.Fprintf(cmd.OutOrStdout(), "Checked %s: all sound.\n", counted(files, "index file"))
+	case documents.Damaged(err) && c.DB.Shared():
+		err = fmt.Errorf("%w\nno document is lost: damaged files were removed, and the next search builds them afresh", err)
+	}
+	return err
 }
 
 func (c *tenantCommand) terms(cmd *cobra.Command, _ string) error {
@@ -174,7 +194,9 @@ func (c *tenantCommand) restore(cmd *cobra.Command, name string) error {
 		return err
 	}
 	holdings, err := c.Describe(cmd.Context(), c.tenant)
-	if err == nil && holdings.Documents+holdings.Skills > 0 {
+	if documents.Damaged(err) {
+		err = c.confirm(cmd, fmt.Sprintf("Replace the damaged documents and %s of %s?", counted(holdings.Skills, "registered skill"), c.tenant))
+	} else if err == nil && holdings.Documents+holdings.Skills > 0 {
 		err = c.confirm(cmd, fmt.Sprintf("Replace the %s and %s of %s?", counted(holdings.Documents, "document"), counted(holdings.Skills, "registered skill"), c.tenant))
 	}
 	if err == nil {
@@ -192,7 +214,7 @@ func (c *tenantCommand) restore(cmd *cobra.Command, name string) error {
 // erase goes ahead even if nothing is counted, since an earlier run may have left some behind.
 func (c *tenantCommand) erase(cmd *cobra.Command, _ string) error {
 	holdings, err := c.Describe(cmd.Context(), c.tenant)
-	if err != nil {
+	if err := apartFromDamage(err); err != nil {
 		return err
 	}
 	if err := c.confirm(cmd, fmt.Sprintf("Erase %s for good, with %s, and any ledger records, API keys and logins?", c.tenant, describeHoldings(holdings))); err != nil {

@@ -31,8 +31,24 @@ type Library struct {
 	Log       *slog.Logger
 }
 
-// Public makes an error of the engine's the caller's, if its input caused it.
+// Remedy says what to do about a damaged file.
+const Remedy = "`ctxgate tenant restore` brings the documents back from a backup and keeps the damaged file; `ctxgate tenant erase` starts afresh"
+
+// Damaged reports whether an error names a damaged file.
+func Damaged(err error) bool {
+	_, ok := errors.AsType[*ftsindex.DamagedError](err)
+	return ok
+}
+
+// Public makes an error of the engine's the caller's, if its input or a damaged file caused it.
 func Public(err error) error {
+	if damage, ok := errors.AsType[*ftsindex.DamagedError](err); ok {
+		whose := "this tenant's"
+		if damage.Shared() {
+			whose = "the shared"
+		}
+		return fault.New(fault.Unavailable, "the file of %s documents is damaged, and was left as it is. For the operator: %s", whose, Remedy).Because(err)
+	}
 	input, ok := errors.AsType[*ftsindex.InputError](err)
 	if !ok {
 		return err

@@ -13,6 +13,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ctxgate/ctxgate/ftsindex"
 	"github.com/ctxgate/ctxgate/internal/contexts"
 	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/identity"
@@ -137,7 +138,7 @@ func (d Directory) Restore(ctx context.Context, saved *Saved) error {
 func (d Directory) restoreDocuments(ctx context.Context, saved *Saved) error {
 	file, err := saved.archive.Open(documentsFile)
 	if errors.Is(err, fs.ErrNotExist) {
-		return d.Index.Erase(ctx, saved.tenant.Partition())
+		return d.Index.Load(ctx, saved.tenant.Partition(), func(func(ftsindex.Batch) error) error { return nil })
 	} else if err != nil {
 		return err
 	}

@@ -50,7 +50,7 @@ func (d Directory) eraseLedger(ctx context.Context, t Tenant) error {
 
 // withLedger does nothing if there is no ledger.
 func (d Directory) withLedger(ctx context.Context, work func(*ledger.Store) error) error {
-	records, err := ledger.OpenStore(ctx, d.Path)
+	records, err := ledger.OpenStore(ctx, d.Location)
 	if errors.Is(err, fs.ErrNotExist) {
 		return nil
 	} else if err != nil {

@@ -4,6 +4,7 @@
 package tenantdata
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -14,6 +15,8 @@ import (
 	"github.com/ctxgate/ctxgate/ftsindex"
 	"github.com/ctxgate/ctxgate/internal/app"
 	"github.com/ctxgate/ctxgate/internal/catalog"
+	"github.com/ctxgate/ctxgate/internal/db"
+	"github.com/ctxgate/ctxgate/internal/documents"
 	"github.com/ctxgate/ctxgate/internal/identity"
 )
 
@@ -67,8 +70,8 @@ func (t Tenant) String() string {
 // Directory is an open data directory.
 type Directory struct {
 	*app.State
-	Index *ftsindex.Store
-	Path  string
+	Index    *ftsindex.Store
+	Location db.Location
 }
 
 // Holdings counts a tenant's data.
@@ -85,10 +88,11 @@ type Holdings struct {
 func (h Holdings) Empty() bool { return h.Documents+h.Contexts+h.Skills == 0 }
 
 // List counts the data of every tenant that has any, in order of realm and name.
+// Damaged files are not counted, and come as an error beside the list.
 func (d Directory) List(ctx context.Context) ([]Holdings, error) {
-	partitions, err := d.Index.Partitions(ctx)
-	if err != nil {
-		return nil, err
+	partitions, damage := d.Index.Partitions(ctx)
+	if damage != nil && !documents.Damaged(damage) {
+		return nil, damage
 	}
 	all, err := d.count(ctx, partitions)
 	var list []Holdings
@@ -97,18 +101,14 @@ func (d Directory) List(ctx context.Context) ([]Holdings, error) {
 			list = append(list, all[key])
 		}
 	}
-	return list, err
+	return list, cmp.Or(err, damage)
 }
 
-// Describe counts one tenant's data.
+// Describe counts one tenant's data. If its file is damaged, the rest is counted beside the error.
 func (d Directory) Describe(ctx context.Context, t Tenant) (Holdings, error) {
-	partition, err := d.Index.Describe(ctx, t.Partition())
-	if err != nil {
-		return Holdings{}, err
-	}
-	partition.Partition = t.Partition()
+	partition, failed := d.Index.Describe(ctx, t.Partition())
 	all, err := d.count(ctx, []ftsindex.PartitionInfo{partition})
-	return all[t.key()], err
+	return all[t.key()], cmp.Or(err, failed)
 }
 
 func (d Directory) count(ctx context.Context, partitions []ftsindex.PartitionInfo) (map[string]Holdings, error) {

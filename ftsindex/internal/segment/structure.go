@@ -12,7 +12,7 @@ import (
 )
 
 // ErrDamaged means that a record is not in FTS5's format.
-var ErrDamaged = errors.New("the full-text index is damaged: back the tenant up and restore it, which indexes afresh")
+var ErrDamaged = errors.New("the stored data is not in the form that was written")
 
 // StructureID is the id of the record that Parse reads.
 const StructureID = 10

@@ -1,0 +1,3 @@
+- name: find
+  description: Search the tenant's notes
+  search: {collection: notes}
