@@ -86,13 +86,13 @@ func TestAnAbsentValueCanBeRead(t *testing.T) {
 	}
 }
 
-// Long strings are read a word at a time, so every escape is tried at every offset.
+// Long strings are read a block at a time, so every escape is tried at every offset.
 func TestLongStringsAreCheckedLikeShortOnes(t *testing.T) {
 	pieces := []string{"a", "n", "words ", `\"`, `\n`, `\\`, `\t`, `\u00e9`, "é", "\xa2", "\xdc", "\xee", " ", "\x7f"}
 	faults := []string{`"`, `\`, `\x`, `\u12g4`, "\n", "\x1f", "\x00", "\\\xa2", "\\\xee", ""}
 	random := rand.New(rand.NewPCG(1, 2))
 	for range 50_000 {
-		parts, usual := make([]string, 1+random.IntN(60)), 5+random.IntN(len(pieces)-4)
+		parts, usual := make([]string, 1+random.IntN(120)), 5+random.IntN(len(pieces)-4)
 		for i := range parts {
 			parts[i] = pieces[random.IntN(usual)]
 		}

@@ -1,87 +1,100 @@
 package rawjson
 
-import (
-	"encoding/binary"
-	"encoding/hex"
-	"strings"
-)
+import "encoding/binary"
 
 // text steps over a string.
 func (s *scanner) text() bool {
-	const word = 8
 	data, at := s.data, s.at+1
-	for {
-		// Most strings end here. A longer one goes on a word at a time.
-		for stop := min(at+2*word, len(data)); at < stop; at++ {
+	for stride := block; ; {
+		// Most strings end here. A longer one goes on a block at a time.
+		for stop := min(at+stride, len(data)); at < stop; {
 			switch c := data[at]; {
+			case !special[c]:
+				at++
 			case c == '"':
 				s.at = at + 1
 				return true
-			case c == '\\':
-				length := escapeLength(data[at+1:])
-				if length == 0 {
-					return false
-				}
-				at += length
-			case c < ' ':
+			case c != '\\' || at+1 == len(data):
+				return false
+			case simpleEscape[data[at+1]]:
+				at += 2
+			case data[at+1] == 'u' && at+6 <= len(data) && hexDigit[data[at+2]]&hexDigit[data[at+3]]&hexDigit[data[at+4]]&hexDigit[data[at+5]] != 0:
+				at += 6
+			default:
 				return false
 			}
 		}
 		if at >= len(data) {
 			return false
 		}
-		at += plainWords(data[at:])
+		plain := plainBlocks(data[at:])
+		if at += plain; plain < block {
+			stride = min(2*stride, maxStride) // this text is not plain, so try less often
+		} else {
+			stride = block + 1
+		}
 	}
 }
 
-// escapeLength is the length of what follows a backslash, or 0 if that is no escape.
-func escapeLength(rest []byte) int {
-	if len(rest) > 0 && strings.IndexByte(`"\/bfnrt`, rest[0]) >= 0 {
-		return 1
-	} else if len(rest) < len("uFFFF") || rest[0] != 'u' {
-		return 0
+var special, simpleEscape, hexDigit = func() (special, simpleEscape [256]bool, hexDigit [256]byte) {
+	for c := range special {
+		special[c] = c < ' ' || c == '"' || c == '\\'
 	}
-	var unit [2]byte
-	if _, err := hex.Decode(unit[:], rest[1:5]); err != nil {
-		return 0
+	for _, c := range `"\/bfnrt` {
+		simpleEscape[c] = true
 	}
-	return len("uFFFF")
-}
+	for _, c := range "0123456789abcdefABCDEF" {
+		hexDigit[c] = 1
+	}
+	return special, simpleEscape, hexDigit
+}()
 
-// A word is eight bytes, and a mask has the high bit of some of them set.
+// A word is eight bytes, a block four words, and a mask has the high bit of
+// some of a word's bytes set.
 const (
-	eachByte = 0x0101010101010101
-	highBits = 0x80 * eachByte
+	block     = 32
+	maxStride = 16 * block
+	eachByte  = 0x0101010101010101
+	highBits  = 0x80 * eachByte
 )
 
-// differs masks the bytes of a word that are not c. Low is the word without its high bits.
-func differs(word, low uint64, c byte) uint64 {
-	return (low ^ uint64(c)*eachByte) + ^uint64(highBits) | word
+// suspect is not zero in its high bits if a word holds a special byte.
+func suspect(word uint64) uint64 {
+	// Flipping one bit puts the quote next to the control characters.
+	return (((word ^ 0x02*eachByte) - 0x21*eachByte) | ((word ^ '\\'*eachByte) - eachByte)) &^ word
 }
 
-// plainWords is the length of a run of a string's content that needs no closer
+// unusual masks the bytes of a word that are special, other than in \" and \n.
+// A carry is set if the word before ended in a backslash.
+func unusual(word, carry uint64) (mask, nextCarry uint64) {
+	const lowBits = ^uint64(highBits)
+	low := word & lowBits
+	notQuote := (low ^ '"'*eachByte) + lowBits | word
+	backslashes := ^((low ^ '\\'*eachByte) + lowBits | word) & highBits
+	notN, printable := (low^'n'*eachByte)+lowBits|word, low+(0x80-' ')*eachByte|word
+	escaped := backslashes<<8 | carry
+	return ^(printable & (notQuote | escaped)) | escaped&notQuote&notN, backslashes >> 56
+}
+
+// plainBlocks is the length of a run of a string's content that needs no closer
 // look: it holds no control character, and no quote or backslash but in \" and
 // \n, which are nearly all the escapes in text and in JSON within text.
-func plainWords(data []byte) int {
-	var carry uint64 // set if the last word ended in a backslash
-	at := 0
-	for ; at+8 <= len(data); at += 8 {
-		word := binary.LittleEndian.Uint64(data[at:])
-		low := word &^ highBits
-		notQuote, notBackslash := differs(word, low, '"'), differs(word, low, '\\')
-		printable := low + (0x80-' ')*eachByte | word
-		if ^(notQuote&notBackslash&printable)&highBits|carry == 0 {
+func plainBlocks(data []byte) int {
+	var carry uint64
+	rest := data
+	for ; len(rest) >= block; rest = rest[block:] {
+		a, b := binary.LittleEndian.Uint64(rest), binary.LittleEndian.Uint64(rest[8:])
+		c, d := binary.LittleEndian.Uint64(rest[16:]), binary.LittleEndian.Uint64(rest[24:])
+		if carry == 0 && (suspect(a)|suspect(b)|suspect(c)|suspect(d))&highBits == 0 {
 			continue
 		}
-		backslashes := ^notBackslash & highBits
-		escaped := backslashes<<8 | carry
-		if (^printable|^notQuote&^escaped|escaped&notQuote&differs(word, low, 'n'))&highBits != 0 {
+		a, next := unusual(a, carry)
+		b, next = unusual(b, next)
+		c, next = unusual(c, next)
+		if d, next = unusual(d, next); (a|b|c|d)&highBits != 0 {
 			break
 		}
-		carry = backslashes >> 56
+		carry = next
 	}
-	if carry != 0 {
-		at--
-	}
-	return at
+	return len(data) - len(rest) - int(carry>>7)
 }
