@@ -3,17 +3,19 @@ package app
 import (
 	"context"
 
+	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/ledger"
 )
 
-type ledgerKey string
+type ledgerKey db.Location
 
 // openLedger returns nil if the ledger is off.
 func (a *App) openLedger(ctx context.Context) (*ledger.Ledger, error) {
 	if a.Config.Ledger.Off {
 		return nil, nil
 	}
-	return share(a, ledgerKey(a.Config.DataDir), func() (*ledger.Ledger, error) { return ledger.Open(ctx, a.Config.DataDir, a.host.Log) })
+	where := a.Config.Location()
+	return share(a, ledgerKey(where), func() (*ledger.Ledger, error) { return ledger.Open(ctx, where, a.host.Log) })
 }
 
 // LimitLedgers applies the retention and size of a configuration's started

@@ -14,6 +14,7 @@ import (
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
 
+	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/ledger"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 )
@@ -32,18 +33,39 @@ func init() {
 	})
 }
 
+// storeTarget is the flags that pick where a gateway keeps its data.
+type storeTarget struct {
+	target
+	dataDir string
+}
+
+func (s *storeTarget) addFlags(cmd *cobra.Command) {
+	s.target.addFlags(cmd)
+	cmd.Flags().StringVar(&s.dataDir, "data-dir", "", "The gateway's data_dir, in place of --config")
+}
+
+// location takes --data-dir alone for an installation on SQLite.
+func (s *storeTarget) location(cmd *cobra.Command) (db.Location, error) {
+	if s.dataDir != "" && !cmd.Flags().Changed("config") {
+		return db.Location{DataDir: s.dataDir}, nil
+	}
+	handler, err := s.handler()
+	if err != nil {
+		return db.Location{}, err
+	}
+	return db.Location{DataDir: cmp.Or(s.dataDir, handler.DataDir), Postgres: handler.Postgres}, nil
+}
+
 // ledgerQuery is the flags that pick a ledger and some of its records.
 type ledgerQuery struct {
-	target
-	cmd     *cobra.Command
-	dataDir string
-	filter  ledger.Filter
+	storeTarget
+	cmd    *cobra.Command
+	filter ledger.Filter
 }
 
 func newLedgerQuery(cmd *cobra.Command) *ledgerQuery {
 	q, flags := &ledgerQuery{cmd: cmd}, cmd.Flags()
 	q.addFlags(cmd)
-	flags.StringVar(&q.dataDir, "data-dir", "", "The gateway's data_dir, in place of --config")
 	for name, into := range map[string]**string{"realm": &q.filter.Realm, "tenant": &q.filter.Tenant, "subject": &q.filter.Subject} {
 		flags.Func(name, "Only calls of this `"+name+"`", func(text string) error { *into = &text; return nil })
 	}
@@ -72,16 +94,13 @@ func parseMoment(text string) (time.Time, error) {
 }
 
 func (q *ledgerQuery) run(work func(*ledger.Store) error) error {
-	if q.dataDir == "" {
-		handler, err := q.handler()
-		if err != nil {
-			return err
-		}
-		q.dataDir = handler.DataDir
+	where, err := q.location(q.cmd)
+	if err != nil {
+		return err
 	}
-	store, err := ledger.OpenStore(q.cmd.Context(), q.dataDir)
+	store, err := ledger.OpenStore(q.cmd.Context(), where)
 	if errors.Is(err, fs.ErrNotExist) {
-		return fmt.Errorf("%s holds no ledger: the gateway has not run with this data_dir, or has `ledger off`", q.dataDir)
+		return fmt.Errorf("%s holds no ledger: the gateway has not run with this data_dir, or has `ledger off`", where.DataDir)
 	} else if err != nil {
 		return err
 	}

@@ -11,7 +11,7 @@ import (
 	"github.com/ctxgate/ctxgate/policy"
 )
 
-var errDamaged = errors.New("the ledger is damaged: restore " + FileName + " from a backup, or move it away to start a new one")
+var errDamaged = errors.New("the ledger is damaged: restore a backup or, on SQLite, move " + FileName + " away to start a new one")
 
 // frame is one stored record: four bytes of length, eight of sequence number,
 // and then its members in the order of codec.head and codec.body.

@@ -5,6 +5,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/policy"
 )
 
@@ -15,8 +16,11 @@ func check(t testing.TB, err error) {
 	}
 }
 
-func open(t testing.TB, dir string) *Ledger {
-	l, err := Open(t.Context(), dir, slog.New(slog.DiscardHandler))
+// open opens a ledger's file.
+func open(t testing.TB, dir string) *Ledger { return openAt(t, db.Location{DataDir: dir}) }
+
+func openAt(t testing.TB, where db.Location) *Ledger {
+	l, err := Open(t.Context(), where, slog.New(slog.DiscardHandler))
 	check(t, err)
 	t.Cleanup(func() { l.Close() })
 	return l

@@ -5,12 +5,14 @@
 // are packed into a segment: up to 32 compressed blocks, an index from
 // contexts, tenants and subjects to those blocks, and a few bytes a record for
 // charts. Queries, which are the [Store]'s, read segments and batches alike.
-// Retention drops whole segments.
+// Retention drops whole segments. The tables are in a SQLite file of their own,
+// or in the PostgreSQL database that replicas share.
 package ledger
 
 import (
 	"cmp"
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"log/slog"
@@ -18,30 +20,36 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/fault"
 )
 
 const (
 	// writeEvery is the least time between two batches that nobody waits for.
 	writeEvery = 25 * time.Millisecond
+	// shareEvery is the same on PostgreSQL, where readers wait settling for it.
+	shareEvery = 10 * time.Millisecond
+	settling   = 4 * shareEvery
 	// Calls wait while a record has been unwritten for maxLag, which so bounds
 	// what a killed process loses, or while maxBatch bytes are.
 	maxLag   = 100 * time.Millisecond
 	maxBatch = 8 << 20
-	// patience is how long a write may hang before the ledger counts as unwritable.
+	// patience is how long a write may hang, or PostgreSQL be away, before the
+	// ledger counts as unwritable.
 	patience   = 3 * time.Second
 	retryEvery = 250 * time.Millisecond
 )
 
 var (
 	errClosed  = errors.New("the ledger is closed")
-	errStalled = fmt.Errorf("a write to %s has hung for %s", FileName, patience)
+	errStalled = fmt.Errorf("a write to the ledger has hung for %s", patience)
 )
 
 // Ledger appends to a Store and keeps it within its limits. It is safe for
 // concurrent use.
 type Ledger struct {
 	*Store
+	name   string // tells this writer from all others
 	log    *slog.Logger
 	config atomic.Pointer[Config]
 
@@ -59,8 +67,9 @@ type Ledger struct {
 	close             func() error
 }
 
-// batch is records on their way to the file.
+// batch is records on their way to the store.
 type batch struct {
+	number  int64 // counts a writer's batches
 	frames  []byte
 	count   int
 	since   time.Time // when its first record came
@@ -68,15 +77,16 @@ type batch struct {
 	written bool
 }
 
-// Open opens the ledger in dataDir, creating it if need be. It deletes nothing
+// Open opens the ledger, creating it if need be. It deletes nothing
 // until Configure has been called.
-func Open(ctx context.Context, dataDir string, log *slog.Logger) (*Ledger, error) {
-	store, err := openStore(ctx, dataDir, false)
+func Open(ctx context.Context, where db.Location, log *slog.Logger) (*Ledger, error) {
+	store, err := CreateStore(ctx, where)
 	if err != nil {
 		return nil, err
 	}
 	l := &Ledger{
-		Store: store, log: log, open: new(batch), standing: map[*[]Config]bool{}, changed: make(chan struct{}), closing: make(chan struct{}),
+		Store: store, name: rand.Text(), log: log, open: &batch{number: 1}, standing: map[*[]Config]bool{},
+		changed: make(chan struct{}), closing: make(chan struct{}),
 		wake: make(chan struct{}, 1), hurry: make(chan struct{}, 1), tidy: make(chan struct{}, 1),
 	}
 	store.settle, l.close = l.flush, sync.OnceValue(l.shutDown)
@@ -125,6 +135,16 @@ func (l *Ledger) AppendSync(ctx context.Context, r *Record) error {
 	return unavailable(err)
 }
 
+// Calls is the Store's, for a caller that has just been answered, perhaps by
+// another replica. That one cannot be asked to hurry, so it is given the time
+// that it needs as a rule.
+func (l *Ledger) Calls(ctx context.Context, filter Filter, after int64, limit int) (Page, error) {
+	if l.shared {
+		time.Sleep(settling)
+	}
+	return l.Store.Calls(ctx, filter, after, limit)
+}
+
 // Backlog is the number of records that are not yet written.
 func (l *Ledger) Backlog() int {
 	l.mu.Lock()
@@ -135,7 +155,7 @@ func (l *Ledger) Backlog() int {
 	return l.open.count + l.writing.count
 }
 
-// Close writes what is left and closes the file.
+// Close writes what is left and closes the store.
 func (l *Ledger) Close() error { return l.close() }
 
 func (l *Ledger) shutDown() error {
@@ -146,7 +166,7 @@ func (l *Ledger) shutDown() error {
 	l.workers.Wait()
 	var lost error
 	if count := l.Backlog(); count > 0 {
-		lost = fmt.Errorf("%d records could not be written to %s: %w", count, FileName, l.failure)
+		lost = fmt.Errorf("%d records could not be written to the ledger: %w", count, l.failure)
 	}
 	return errors.Join(lost, l.Store.Close())
 }
@@ -164,7 +184,9 @@ func unavailable(cause error) error {
 func (l *Ledger) flush(ctx context.Context) error {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if l.open.count > 0 {
+	if l.failure != nil {
+		return l.failure
+	} else if l.open.count > 0 {
 		return l.awaitBatch(ctx, l.open)
 	} else if l.writing != nil {
 		return l.awaitBatch(ctx, l.writing)
@@ -196,8 +218,11 @@ func (l *Ledger) lag() time.Duration {
 }
 
 func (l *Ledger) keepingUp() bool {
-	return l.failure == nil && len(l.open.frames) < maxBatch && l.lag() < maxLag
+	return len(l.open.frames) < maxBatch && (l.failure == nil && l.lag() < maxLag || l.ridingOut())
 }
+
+// ridingOut reports whether writes fail, but only for as long as PostgreSQL may take to come back.
+func (l *Ledger) ridingOut() bool { return l.failure != nil && l.shared && l.lag() < patience }
 
 func (l *Ledger) awaitBatch(ctx context.Context, b *batch) error {
 	return l.await(ctx, func() bool { return b.written })
@@ -207,7 +232,9 @@ func (l *Ledger) awaitBatch(ctx context.Context, b *batch) error {
 func (l *Ledger) await(ctx context.Context, done func() bool) error {
 	for !done() {
 		left, changed := patience-l.lag(), l.changed
-		if err := cmp.Or(l.failure, ctx.Err()); err != nil {
+		if l.failure != nil && !l.ridingOut() {
+			return l.failure
+		} else if err := ctx.Err(); err != nil {
 			return err
 		} else if left <= 0 {
 			return errStalled

@@ -13,12 +13,14 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/fault"
+	"github.com/ctxgate/ctxgate/internal/testdb"
 )
 
 func TestNothingIsDroppedByTwoWritersOrAtClose(t *testing.T) {
-	dir := t.TempDir()
-	ledgers := []*Ledger{open(t, dir), open(t, dir)}
+	where := testdb.Location(t)
+	ledgers := []*Ledger{openAt(t, where), openAt(t, where)}
 	const callers, calls = 8, 2000
 	var running sync.WaitGroup
 	for caller := range callers {
@@ -32,10 +34,14 @@ func TestNothingIsDroppedByTwoWritersOrAtClose(t *testing.T) {
 	}
 	running.Wait()
 	check(t, errors.Join(ledgers[0].Close(), ledgers[1].Close()))
-	ids := map[string]bool{}
-	for i, r := range all(t, open(t, dir).Store, Filter{}) {
+	ids, next := map[string]bool{}, map[string]int{}
+	for i, r := range all(t, openAt(t, where).Store, Filter{}) {
 		if ids[r.ContextID] = true; r.Seq != int64(i+1) {
 			t.Fatalf("record %d has the number %d", i+1, r.Seq)
+		}
+		caller, place, _ := strings.Cut(r.ContextID, "-")
+		if next[caller]++; place != fmt.Sprint(next[caller]-1) {
+			t.Fatalf("%s is out of order", r.ContextID)
 		}
 	}
 	if len(ids) != callers*calls {
@@ -47,7 +53,7 @@ func TestNothingIsDroppedByTwoWritersOrAtClose(t *testing.T) {
 }
 
 func stored(t *testing.T, dir string) int {
-	reader, err := OpenStore(t.Context(), dir)
+	reader, err := OpenStore(t.Context(), db.Location{DataDir: dir})
 	check(t, err)
 	defer reader.Close()
 	return len(all(t, reader, Filter{}))
@@ -76,7 +82,7 @@ const (
 )
 
 func execute(t *testing.T, l *Ledger, statement string) {
-	_, err := l.file.Writer.Exec(statement)
+	_, err := l.medium.(*file).Writer.Exec(statement)
 	check(t, err)
 }
 
@@ -116,7 +122,7 @@ func TestAHangingWriteFirstHoldsCallsAndThenRefusesThem(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		l := open(t, t.TempDir())
 		synctest.Wait()
-		held, err := l.file.Writer.Conn(t.Context())
+		held, err := l.medium.(*file).Writer.Conn(t.Context())
 		check(t, err)
 		began := time.Now()
 		l.Append(call("c", "acme"))
@@ -131,7 +137,7 @@ func TestAHangingWriteFirstHoldsCallsAndThenRefusesThem(t *testing.T) {
 }
 
 func TestAPayloadIsKeptReadableOrLeftOut(t *testing.T) {
-	l := open(t, t.TempDir())
+	l := openAt(t, testdb.Location(t))
 	r := call("c", "acme")
 	r.Arguments, r.Result = []byte(`{"a":1,"a":2}`), []byte(`"`+strings.Repeat("x", MaxPayload)+`"`)
 	l.Append(r)
@@ -142,7 +148,7 @@ func TestAPayloadIsKeptReadableOrLeftOut(t *testing.T) {
 
 func TestFilesArePrivateAndReadersMakeNone(t *testing.T) {
 	dir := t.TempDir()
-	if _, err := OpenStore(t.Context(), dir); !errors.Is(err, fs.ErrNotExist) {
+	if _, err := OpenStore(t.Context(), db.Location{DataDir: dir}); !errors.Is(err, fs.ErrNotExist) {
 		t.Errorf("got %v", err)
 	}
 	check(t, open(t, dir).AppendSync(t.Context(), call("c", "acme")))

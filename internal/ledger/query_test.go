@@ -14,6 +14,7 @@ import (
 
 	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/identity"
+	"github.com/ctxgate/ctxgate/internal/testdb"
 )
 
 var (
@@ -28,7 +29,7 @@ func pick[T any](random *rand.Rand, from []T) T { return from[random.IntN(len(fr
 
 // history fills a ledger with segments of one and of many blocks, and batches after them.
 func history(t *testing.T, random *rand.Rand) (*Ledger, []Record) {
-	l := open(t, t.TempDir())
+	l := openAt(t, testdb.Location(t))
 	var model []Record
 	for _, count := range []int{1, 3000, 40, 700, 300} {
 		packAll(t, l, segmentBytes)
@@ -96,7 +97,7 @@ func TestQueriesAgreeWithAPlainList(t *testing.T) {
 		f := randomFilter(random)
 		want := selected(model, f)
 		limit := len(want)/3 + 1
-		forward, backward := paged(t, l.Calls, f, limit), paged(t, l.Recent, f, limit)
+		forward, backward := paged(t, l.Store.Calls, f, limit), paged(t, l.Recent, f, limit)
 		if slices.Reverse(backward); !slices.Equal(forward, want) || !slices.Equal(backward, want) {
 			t.Fatalf("%+v found %d and %d records, not %d", f, len(forward), len(backward), len(want))
 		}
@@ -158,9 +159,9 @@ func TestSeriesCountsExactlyAndRanksClosely(t *testing.T) {
 }
 
 func TestFollowSeesEachRecordOnceWhileSegmentsForm(t *testing.T) {
-	dir := t.TempDir()
-	l := open(t, dir)
-	reader, err := OpenStore(t.Context(), dir)
+	where := testdb.Location(t)
+	l := openAt(t, where)
+	reader, err := OpenStore(t.Context(), where)
 	check(t, err)
 	defer reader.Close()
 	const total = 400

@@ -6,6 +6,7 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/policy"
 )
 
@@ -65,6 +66,8 @@ type Record struct {
 func (r *Record) Refused() bool {
 	return r.Outcome != OK && r.Outcome != ToolError && r.Outcome != InputRequired && r.Outcome != Task
 }
+
+func (r *Record) throttled() bool { return r.Outcome == string(fault.RateLimited) }
 
 // Stages is where a call's time went. A stage that it did not reach is zero.
 type Stages struct {

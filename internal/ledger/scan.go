@@ -29,11 +29,11 @@ type candidate struct {
 	blocks blockSet
 }
 
-// query runs work on a state of the file that has this process's records. If
+// query runs work on a state of the tables that has this process's records. If
 // those cannot be written, it still shows the rest.
 func (s *Store) query(ctx context.Context, work func(txn) error) error {
 	_ = s.settle(ctx)
-	return s.read(work)
+	return s.read(ctx, work)
 }
 
 func (s *scan) run(ctx context.Context, tx txn) error {
@@ -54,12 +54,19 @@ func inOrder[T any](list []T, backward bool) []T {
 }
 
 func (s *scan) batches(_ context.Context, tx txn) error {
-	query := `SELECT frames FROM ledger_batches WHERE id > $1 AND ($2 = '' OR instr(frames, CAST($2 AS BLOB)) > 0) ORDER BY id`
-	if s.backward {
+	query, args := `SELECT frames FROM ledger_batches WHERE id > $1`, []any{s.after}
+	if s.ContextID != "" {
+		holds := ` AND instr(frames, $2) > 0`
+		if tx.shared {
+			holds = ` AND position($2 IN frames) > 0`
+		}
+		query, args = query+holds, append(args, []byte(s.ContextID))
+	}
+	if query += ` ORDER BY id`; s.backward {
 		query += ` DESC`
 	}
 	var run sql.RawBytes
-	return tx.each(query, []any{s.after, s.ContextID}, []any{&run}, func() error { return s.frames(run) })
+	return tx.each(query, args, []any{&run}, func() error { return s.frames(run) })
 }
 
 func (s *scan) segments(ctx context.Context, tx txn) error {

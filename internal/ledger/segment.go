@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"math"
+	"slices"
 	"sync"
 
 	"github.com/klauspost/compress/zstd"
@@ -46,6 +47,8 @@ type segment struct {
 	blocks           [][]byte
 	keys             [buckets][]byte
 	points           []byte
+	// bytes is the size of all that, and throttled the share of it that calls refused for their rate take.
+	bytes, throttled int64
 }
 
 func pack(run []byte) (*segment, error) {
@@ -54,6 +57,7 @@ func pack(run []byte) (*segment, error) {
 		head       Record
 		chart      pointWriter
 		start, end int
+		throttled  int64
 	)
 	index, target := make(keyIndex, len(run)/256), max(blockBytes, len(run)/maxBlocks+1)
 	for f := range frames(run) {
@@ -62,13 +66,19 @@ func pack(run []byte) (*segment, error) {
 		}
 		s.earliest, s.latest = min(s.earliest, head.Time.UnixMicro()), max(s.latest, head.Time.UnixMicro())
 		index.add(&head, len(s.blocks))
-		chart.add(&head)
+		if chart.add(&head); head.throttled() {
+			throttled += int64(len(f))
+		}
 		if end += len(f); end-start >= target || end == len(run) {
 			s.blocks = append(s.blocks, compressor().EncodeAll(run[start:end], make([]byte, 0, (end-start)/2)))
 			start = end
 		}
 	}
 	s.keys, s.points = index.encode(), compressor().EncodeAll(chart.data, nil)
+	for _, row := range slices.Concat(s.blocks, s.keys[:], [][]byte{s.points}) {
+		s.bytes += int64(len(row))
+	}
+	s.throttled = s.bytes * throttled / int64(max(len(run), 1))
 	return s, nil
 }
 
@@ -94,7 +104,7 @@ func (tx txn) insertSegment(id int64, s *segment) error {
 	if err := tx.exec(`INSERT INTO ledger_points VALUES ($1, $2)`, id, s.points); err != nil {
 		return err
 	}
-	return tx.exec(`INSERT INTO ledger_segments VALUES ($1, $2, $3, $4)`, id, s.earliest, s.latest, len(s.blocks))
+	return tx.exec(`INSERT INTO ledger_segments VALUES ($1, $2, $3, $4, $5, $6)`, id, s.earliest, s.latest, len(s.blocks), s.bytes, s.throttled)
 }
 
 func (tx txn) deleteSegment(id int64) error {

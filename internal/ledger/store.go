@@ -5,15 +5,13 @@ import (
 	"database/sql"
 	"errors"
 	"fmt"
-	"os"
-	"path/filepath"
 	"sync"
 
-	"github.com/ctxgate/ctxgate/internal/sqlite"
+	"github.com/ctxgate/ctxgate/internal/db"
 )
 
-// FileName is the ledger's name in the data directory.
-const FileName = "ledger.db"
+// Owner is the ledger's name among the schemas, and begins its tables' names.
+const Owner = "ledger"
 
 // A batch's or segment's id is the last sequence number that it was made with.
 // Times are Unix microseconds.
@@ -21,98 +19,109 @@ const createTables = `
 CREATE TABLE ledger_head (last_seq BIGINT NOT NULL);
 INSERT INTO ledger_head VALUES (0);
 CREATE TABLE ledger_batches (id INTEGER PRIMARY KEY, written BIGINT NOT NULL, frames BYTEA NOT NULL);
-CREATE TABLE ledger_segments (id INTEGER PRIMARY KEY, earliest BIGINT NOT NULL, latest BIGINT NOT NULL, blocks INTEGER NOT NULL);
+CREATE TABLE ledger_segments (
+	id INTEGER PRIMARY KEY, earliest BIGINT NOT NULL, latest BIGINT NOT NULL, blocks INTEGER NOT NULL, bytes BIGINT NOT NULL, throttled BIGINT NOT NULL);
 CREATE TABLE ledger_blocks (id INTEGER PRIMARY KEY, frames BYTEA NOT NULL);
 CREATE TABLE ledger_keys (id INTEGER PRIMARY KEY, entries BYTEA NOT NULL);
 CREATE TABLE ledger_points (id INTEGER PRIMARY KEY, points BYTEA NOT NULL)`
 
-var pragmas = []string{
-	"secure_delete = ON", // erased and expired records do not linger in free pages
-	"temp_store = MEMORY",
-	"journal_size_limit = 8388608",
+// medium is what holds the tables: a file of their own, or PostgreSQL.
+type medium interface {
+	// Snapshot gives work one state of the tables.
+	Snapshot(ctx context.Context, work func(db.Reader) error) error
+	// transact runs work while no process does other work of its kind.
+	transact(kind writeKind, work func(*db.Tx) error) error
+	// used is how many bytes count against the ledger's size.
+	used(tx txn) (int64, error)
+	// shrink gives back some free space if there is more than maxSize allows, and says whether it did.
+	shrink(maxSize int64) (bool, error)
+	// scrub removes what copies of deleted rows it can.
+	scrub(ctx context.Context) error
+	Close() error
 }
 
-// Store is the ledger's file, which several processes may have open. It is
+type writeKind int
+
+const (
+	// appending outlives the process once it is committed.
+	appending writeKind = iota
+	// appendingToDisk outlives a power cut too.
+	appendingToDisk
+	// tidying is any change to segments. It need not hold up appending.
+	tidying
+)
+
+// Store is the ledger's tables, which several processes may have open. It is
 // safe for concurrent use.
 type Store struct {
-	file    *sqlite.DB
-	writing sync.Mutex // keeps a transaction with its setting of synchronous
+	medium
+	shared  bool       // the medium is PostgreSQL
 	packing sync.Mutex // keeps two goroutines from packing the same batches
-	// settle waits for the records that this process has yet to write.
+	// settle waits for the records that are on their way.
 	settle func(context.Context) error
 }
 
 // OpenStore opens an existing ledger for a command that works beside a
-// gateway. Without one, its error is fs.ErrNotExist.
-func OpenStore(ctx context.Context, dataDir string) (*Store, error) {
-	return openStore(ctx, dataDir, true)
+// gateway. If a data directory has none, its error is fs.ErrNotExist.
+func OpenStore(ctx context.Context, where db.Location) (*Store, error) {
+	return openStore(ctx, where, true)
 }
 
-func openStore(ctx context.Context, dataDir string, mustExist bool) (*Store, error) {
-	path, options := filepath.Join(dataDir, FileName), sqlite.Options{MustExist: mustExist, Pragmas: pragmas}
-	file, err := sqlite.Open(path, options)
+// CreateStore is OpenStore that makes the ledger if there is none.
+func CreateStore(ctx context.Context, where db.Location) (*Store, error) {
+	return openStore(ctx, where, false)
+}
+
+func openStore(ctx context.Context, where db.Location, mustExist bool) (_ *Store, err error) {
+	s := &Store{shared: where.Postgres != "", settle: func(context.Context) error { return nil }}
+	if s.shared {
+		s.medium, err = openServer(ctx, where)
+	} else {
+		s.medium, err = openFile(ctx, where.DataDir, mustExist)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("ledger: %w", err)
-	}
-	s := &Store{file: file, settle: func(context.Context) error { return nil }}
-	if err = s.prepare(ctx); err == nil {
-		// The pure-Go driver makes these by the umask, not like the database.
-		err = errors.Join(os.Chmod(path+"-wal", 0o600), os.Chmod(path+"-shm", 0o600))
-	}
-	if err != nil {
-		return nil, errors.Join(fmt.Errorf("ledger %s: %w", path, err), file.Close())
 	}
 	return s, nil
 }
 
-// prepare makes the tables, in a file that can give its free pages back.
-func (s *Store) prepare(ctx context.Context) error {
-	var shrinks bool
-	err := s.file.Writer.QueryRowContext(ctx, `SELECT auto_vacuum > 0 FROM pragma_auto_vacuum`).Scan(&shrinks)
-	if err == nil && !shrinks {
-		_, err = s.file.Writer.ExecContext(ctx, `PRAGMA auto_vacuum = INCREMENTAL; VACUUM`)
-	}
-	if err != nil {
+// Transact runs work in a write transaction, which it commits if work returns nil.
+func (s *Store) Transact(work func(*db.Tx) error) error { return s.transact(appendingToDisk, work) }
+
+// Refill runs fill, which replaces the tables' rows in tx. Later records are
+// numbered past all earlier ones, so that no cursor misses them.
+func Refill(tx *db.Tx, fill func() error) error {
+	var before, after int64
+	if err := (txn{Reader: tx.Reader}).lastSeq(&before); err != nil {
 		return err
 	}
-	return s.file.Migrate(ctx, "ledger", createTables)
+	if err := fill(); err != nil {
+		return err
+	}
+	if err := tx.QueryRow(`DELETE FROM ledger_head RETURNING last_seq`).Scan(&after); err != nil && !errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	_, err := tx.Exec(`INSERT INTO ledger_head VALUES ($1)`, max(before, after))
+	return err
 }
 
-// Close closes the file.
-func (s *Store) Close() error { return s.file.Close() }
-
-// How far a commit goes before it returns: to the operating system, where it
-// outlives the process, or to the disk.
-const (
-	toSystem = "PRAGMA synchronous = NORMAL"
-	toDisk   = "PRAGMA synchronous = FULL"
-)
-
-// txn is a transaction. Its statements cannot be cancelled, which spares the
-// driver a goroutine for each row.
-type txn struct{ *sql.Tx }
-
-func (s *Store) write(durability string, work func(txn) error) error {
-	s.writing.Lock()
-	defer s.writing.Unlock()
-	if _, err := s.file.Writer.Exec(durability); err != nil {
-		return err
-	}
-	return s.file.Write(context.Background(), func(tx *sql.Tx) error { return work(txn{tx}) })
+// txn is a transaction.
+type txn struct {
+	db.Reader
+	writer *db.Tx // nil if it only reads
+	shared bool
 }
 
-// read gives work one state of the file.
-func (s *Store) read(work func(txn) error) error {
-	tx, err := s.file.Reader.Begin()
-	if err != nil {
-		return err
-	}
-	defer func() { _ = tx.Rollback() }() // nothing was written
-	return work(txn{tx})
+func (s *Store) write(kind writeKind, work func(txn) error) error {
+	return s.transact(kind, func(tx *db.Tx) error { return work(txn{tx.Reader, tx, s.shared}) })
+}
+
+func (s *Store) read(ctx context.Context, work func(txn) error) error {
+	return s.Snapshot(ctx, func(r db.Reader) error { return work(txn{r, nil, s.shared}) })
 }
 
 func (tx txn) exec(query string, args ...any) error {
-	_, err := tx.Exec(query, args...)
+	_, err := tx.writer.Exec(query, args...)
 	return err
 }
 
@@ -121,20 +130,12 @@ var errEnough = errors.New("enough")
 
 // each scans every row into the same places, and calls visit after each.
 func (tx txn) each(query string, args, into []any, visit func() error) error {
-	rows, err := tx.Query(query, args...)
-	if err != nil {
-		return err
-	}
-	defer rows.Close()
-	for rows.Next() {
-		if err := rows.Scan(into...); err != nil {
+	return tx.Each(query, args, func(row db.Row) error {
+		if err := row.Scan(into...); err != nil {
 			return err
 		}
-		if err := visit(); err != nil {
-			return err
-		}
-	}
-	return rows.Err()
+		return visit()
+	})
 }
 
 func unlessEnough(err error) error {

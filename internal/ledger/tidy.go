@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"context"
 	"database/sql"
 	"errors"
 	"math"
@@ -32,7 +33,7 @@ func (l *Ledger) tidyUp(config *Config, buffer *[]byte) error {
 		packed, err := l.packOldest(config.segmentBytes(), time.Now().Add(-config.grain()), buffer)
 		if config != nil {
 			var dropErr error
-			dropped, dropErr = l.dropOldest(time.Now().Add(-config.retention()), config.maxSize())
+			dropped, dropErr = l.dropOldest(time.Now().Add(-config.retention()), config.maxSize(), buffer)
 			err = errors.Join(err, dropErr)
 		}
 		select {
@@ -59,7 +60,7 @@ func (s *Store) packOldest(size int, stale time.Time, buffer *[]byte) (bool, err
 	if err != nil {
 		return false, err
 	}
-	return true, s.write(toSystem, func(tx txn) error {
+	return true, s.write(tidying, func(tx txn) error {
 		// Another process may have packed these batches meanwhile.
 		if now, _, err := tx.unpacked(last); err != nil || now != len(*buffer) {
 			return err
@@ -78,10 +79,18 @@ func (tx txn) unpacked(last int64) (size int, written int64, err error) {
 	return size, written, err
 }
 
+func (s *Store) unpackedBytes(ctx context.Context, last int64) (size int, err error) {
+	err = s.read(ctx, func(tx txn) (err error) {
+		size, _, err = tx.unpacked(last)
+		return err
+	})
+	return size, err
+}
+
 // readOldest fills buffer with the batches that are due, and returns the id of the last.
 func (s *Store) readOldest(size int, stale time.Time, buffer *[]byte) (last int64, err error) {
 	*buffer = (*buffer)[:0]
-	err = s.read(func(tx txn) error {
+	err = s.read(context.Background(), func(tx txn) error {
 		if have, written, err := tx.unpacked(math.MaxInt64); err != nil || have < size && written >= stale.UnixMicro() {
 			return err
 		}
@@ -96,30 +105,34 @@ func (s *Store) readOldest(size int, stale time.Time, buffer *[]byte) (last int6
 	return last, unlessEnough(err)
 }
 
-// dropOldest deletes one segment that has expired or for which there is no
-// room, or else gives back some space that the file may not keep. It reports
-// whether it did either.
-func (s *Store) dropOldest(expiry time.Time, maxSize int64) (bool, error) {
-	var used, size int64
-	var expired, oldest sql.NullInt64
-	err := s.read(func(tx txn) error {
-		return tx.QueryRow(`SELECT (page_count - freelist_count) * page_size, page_count * page_size,
-			(SELECT min(id) FROM ledger_segments WHERE latest < $1), (SELECT min(id) FROM ledger_segments)
-			FROM pragma_page_count, pragma_freelist_count, pragma_page_size`, expiry.UnixMicro()).Scan(&used, &size, &expired, &oldest)
+// dropOldest deletes one segment that has expired, or makes some room, or gives
+// back some space that the ledger may not keep. It reports whether it did any.
+//
+// Calls refused for their rate cost their caller nothing, so beyond a tenth of
+// the size they make room before anyone's other records do.
+func (s *Store) dropOldest(expiry time.Time, maxSize int64, buffer *[]byte) (bool, error) {
+	var used, throttled int64
+	var expired, oldest, flooded sql.NullInt64
+	err := s.read(context.Background(), func(tx txn) (err error) {
+		if used, err = s.used(tx); err != nil {
+			return err
+		}
+		return tx.QueryRow(`SELECT (SELECT min(id) FROM ledger_segments WHERE latest < $1), min(id), coalesce(sum(throttled), 0),
+			(SELECT id FROM ledger_segments ORDER BY throttled DESC, id LIMIT 1) FROM ledger_segments`,
+			expiry.UnixMicro()).Scan(&expired, &oldest, &throttled, &flooded)
 	})
 	// What arrives before the next round has to fit as well.
-	room := maxSize - min(maxSize/4, 4*segmentBytes)
+	full := used > maxSize-min(maxSize/4, 4*segmentBytes)
 	switch {
 	case err != nil:
 		return false, err
 	case expired.Valid:
-		return true, s.write(toSystem, func(tx txn) error { return tx.deleteSegment(expired.Int64) })
-	case used > room && oldest.Valid:
-		return true, s.write(toSystem, func(tx txn) error { return tx.deleteSegment(oldest.Int64) })
-	case size > maxSize && size > used:
-		return true, s.write(toSystem, func(tx txn) error {
-			return tx.each(`PRAGMA incremental_vacuum(256)`, nil, nil, func() error { return nil })
-		})
+		return true, s.write(tidying, func(tx txn) error { return tx.deleteSegment(expired.Int64) })
+	case full && throttled > maxSize/10:
+		_, err := s.repackWithout(flooded.Int64, (*Record).throttled, buffer)
+		return true, err
+	case full && oldest.Valid:
+		return true, s.write(tidying, func(tx txn) error { return tx.deleteSegment(oldest.Int64) })
 	}
-	return false, nil
+	return s.shrink(maxSize)
 }

@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/internal/duration"
+	"github.com/ctxgate/ctxgate/internal/fault"
+	"github.com/ctxgate/ctxgate/internal/testdb"
 )
 
 func TestRecordsExpireOnlyOnceALimitIsConfigured(t *testing.T) {
@@ -72,7 +74,7 @@ func TestTheOldestMakeRoomAndTheFileShrinks(t *testing.T) {
 			withdraw()
 			withdraw = l.Configure(Config{MaxSize: limit})
 			time.Sleep(time.Second)
-			check(t, l.emptyLog(t.Context()))
+			check(t, l.scrub(t.Context()))
 			file, err := os.Stat(filepath.Join(dir, FileName))
 			check(t, err)
 			kept := all(t, l.Store, Filter{})
@@ -89,7 +91,7 @@ func TestAFloodCannotOutrunPacking(t *testing.T) {
 	large.Result = []byte(`"` + strings.Repeat("x", MaxPayload/4) + `"`)
 	for range 200 {
 		l.Append(large)
-		check(t, l.read(func(tx txn) error {
+		check(t, l.read(t.Context(), func(tx txn) error {
 			waiting, _, err := tx.unpacked(math.MaxInt64)
 			if waiting > 4*segmentBytes+maxBatch+MaxPayload {
 				t.Fatalf("%d bytes wait to be packed", waiting)
@@ -136,6 +138,59 @@ func TestErasingATenantLeavesNoneOfItsBytes(t *testing.T) {
 	}
 	if kept := all(t, l.Store, Filter{ContextID: "kept"}); len(kept) != len(secrets) || len(all(t, l.Store, Filter{})) != len(kept) {
 		t.Errorf("%d others are left", len(kept))
+	}
+}
+
+// tidied opens a ledger that packs and trims only when the test says so.
+func tidied(t *testing.T) (l *Ledger, tidy func(Config)) {
+	l = openAt(t, testdb.Location(t))
+	return l, func(config Config) {
+		packAll(t, l, config.segmentBytes())
+		check(t, l.tidyUp(&config, new([]byte)))
+	}
+}
+
+func bulky(tenant, outcome string) *Record {
+	r := call(rand.Text(), tenant)
+	for r.Outcome = outcome; len(r.Receipt) < 2000; {
+		r.Receipt += rand.Text()
+	}
+	return r
+}
+
+func TestRetentionAndSizeDropTheOldestInEitherStore(t *testing.T) {
+	l, tidy := tidied(t)
+	ancient := call("ancient", "acme")
+	ancient.Time = ancient.Time.Add(-2 * DefaultRetention)
+	l.Append(ancient)
+	if tidy(Config{}); len(all(t, l.Store, Filter{})) != 0 {
+		t.Error("an expired record was kept")
+	}
+	const total = 1000
+	for i := range total {
+		if l.Append(bulky("acme", OK)); i%50 == 0 {
+			tidy(Config{MaxSize: leastSize})
+		}
+	}
+	if kept := all(t, l.Store, Filter{}); len(kept) < total/4 || len(kept) > 3*total/4 || kept[0].Seq != int64(total-len(kept)+2) {
+		t.Errorf("%d records are left, from number %d", len(kept), kept[0].Seq)
+	}
+}
+
+func TestCallsRefusedForTheirRateDoNotEvictOthers(t *testing.T) {
+	l, tidy := tidied(t)
+	const others = 60
+	for i := range 1500 {
+		if i < 3*others && i%3 == 0 {
+			l.Append(bulky("quiet", OK))
+		}
+		if l.Append(bulky("noisy", string(fault.RateLimited))); i%60 == 0 {
+			tidy(Config{MaxSize: leastSize})
+		}
+	}
+	quiet, noisy := all(t, l.Store, OfTenant("", "quiet")), all(t, l.Store, OfTenant("", "noisy"))
+	if len(quiet) != others || len(noisy) == 0 || len(noisy) > 750 {
+		t.Errorf("%d of the others and %d of the refusals are left", len(quiet), len(noisy))
 	}
 }
 

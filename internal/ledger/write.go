@@ -1,6 +1,7 @@
 package ledger
 
 import (
+	"context"
 	"math"
 	"time"
 )
@@ -32,23 +33,27 @@ func (l *Ledger) writeBatches() {
 			return
 		}
 		select {
-		case <-time.After(writeEvery):
+		case <-time.After(l.pause()):
 		case <-l.hurry:
 		case <-l.closing:
 		}
 	}
 }
 
+// pause is the least time between two batches that nobody waits for.
+func (l *Ledger) pause() time.Duration {
+	if l.shared {
+		return shareEvery
+	}
+	return writeEvery
+}
+
 // keepPace has the batches packed. If records come faster than that is done,
-// the writer packs too, which slows calls and keeps the file within its size.
+// the writer packs too, which slows calls and keeps the ledger within its size.
 func (l *Ledger) keepPace(size int) {
 	defer signal(l.tidy)
 	for buffer := new([]byte); ; {
-		var waiting int
-		err := l.read(func(tx txn) (err error) {
-			waiting, _, err = tx.unpacked(math.MaxInt64)
-			return err
-		})
+		waiting, err := l.unpackedBytes(context.Background(), math.MaxInt64)
 		if err != nil || waiting < 3*size {
 			return
 		}
@@ -63,7 +68,7 @@ func (l *Ledger) take(buffer []byte) (b *batch, closed bool) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.open.count > 0 {
-		l.writing, l.open = l.open, &batch{frames: buffer}
+		l.writing, l.open = l.open, &batch{frames: buffer, number: l.open.number + 1}
 	}
 	return l.writing, l.closed
 }
@@ -92,7 +97,7 @@ func (l *Ledger) report(b *batch, err error) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err != nil && l.failure == nil {
-		l.log.Error("the ledger cannot be written, so calls are refused until it can", "error", err)
+		l.log.Error("the ledger cannot be written; its records wait in memory, and calls are refused if that lasts", "error", err)
 	} else if err == nil && l.failure != nil {
 		l.log.Info("the ledger can be written again")
 	}
@@ -103,13 +108,19 @@ func (l *Ledger) report(b *batch, err error) {
 	l.changed = make(chan struct{})
 }
 
-// insert numbers a batch's records and stores them.
-func (s *Store) insert(b *batch) error {
-	durability := toSystem
+// insert numbers a batch's records and stores them. Writers take turns from
+// numbering to commit, so no reader sees a number before a lower one.
+func (l *Ledger) insert(b *batch) error {
+	kind := appending
 	if b.durable {
-		durability = toDisk
+		kind = appendingToDisk
 	}
-	return s.write(durability, func(tx txn) error {
+	return l.write(kind, func(tx txn) error {
+		if tx.shared {
+			if first, err := tx.claim(l.name, b); err != nil || !first {
+				return err
+			}
+		}
 		var last int64
 		if err := tx.QueryRow(`UPDATE ledger_head SET last_seq = last_seq + $1 RETURNING last_seq`, b.count).Scan(&last); err != nil {
 			return err
