@@ -33,7 +33,7 @@ func (c *Controls) IsSet() bool { return !reflect.ValueOf(*c).IsZero() }
 
 func (c *Controls) check() (err error) {
 	if c.Auth != "" && c.Auth != TokenOnly {
-		return Errorf("/auth", "auth is `token`, or absent to accept API keys too")
+		return Errorf("/auth", "auth is `token`, or absent to accept API keys too, and not %+.40q", c.Auth)
 	}
 	if c.Guard, err = guard.Compile(c.ResultGuard, c.ResultGuardAllows); err != nil {
 		return &Error{"/result_guard", err}

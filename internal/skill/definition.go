@@ -6,9 +6,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"maps"
 	"net/url"
-	"reflect"
 	"regexp"
 	"slices"
 	"strings"
@@ -144,9 +142,10 @@ func Parse(data jsontext.Value) (*Definition, error) {
 	if data.Kind() != '{' {
 		return d, errors.New("a skill is a mapping with a name, such as {name: order_search, ...}")
 	}
-	if err := json.Unmarshal(data, d, json.RejectUnknownMembers(true)); err != nil {
+	if err := json.Unmarshal(data, d, json.RejectUnknownMembers(true), wholeNumbers); err != nil {
 		return d, explain(err)
 	}
+	d.Kind, d.Auth = Kind(strings.ToLower(string(d.Kind))), strings.ToLower(d.Auth)
 	if d.Schema.Kind() == '"' {
 		d.Schema = jsontext.Value(rawjson.Raw(d.Schema).Text())
 	} else if d.Schema.Kind() == 'n' {
@@ -161,43 +160,6 @@ func Parse(data jsontext.Value) (*Definition, error) {
 		return d, &Error{string(pointer), err}
 	}
 	return d, cmp.Or(d.check(), d.Controls.check())
-}
-
-// explain rewrites a decoding error in the file's own terms.
-func explain(err error) error {
-	semantic, ok := errors.AsType[*json.SemanticError](err)
-	if !ok {
-		return err
-	}
-	pointer := string(semantic.JSONPointer)
-	key := strings.ReplaceAll(strings.TrimPrefix(pointer, "/"), "/", ".")
-	if errors.Is(err, json.ErrUnknownName) {
-		return Errorf(pointer, "the key %s is not known; use %s", key, keysOf(semantic.GoType))
-	}
-	if refusal, ok := errors.AsType[*policy.Refusal](err); ok {
-		return &Error{pointer, refusal}
-	}
-	if semantic.JSONKind == '"' && semantic.GoType.Kind() == reflect.String && semantic.Err != nil { // text with a syntax of its own
-		return Errorf(pointer, "%s: %w", key, semantic.Err)
-	}
-	return Errorf(pointer, "%s must be %s", key, kindNames[semantic.GoType.Kind()])
-}
-
-var kindNames = map[reflect.Kind]string{
-	reflect.String: "text; put it in quotes", reflect.Int: "a whole number", reflect.Float64: "a number",
-	reflect.Bool: "true or false", reflect.Slice: "a list, such as [a, b]",
-	reflect.Map: "a mapping, such as {key: value}", reflect.Struct: "a mapping, such as {key: value}",
-}
-
-func keysOf(object reflect.Type) string {
-	keys := map[string]bool{}
-	for _, field := range reflect.VisibleFields(object) {
-		key, _, _ := strings.Cut(field.Tag.Get("json"), ",")
-		keys[key] = true
-	}
-	delete(keys, "-")
-	delete(keys, "")
-	return strings.Join(slices.Sorted(maps.Keys(keys)), ", ")
 }
 
 var toolName = regexp.MustCompile(`^[A-Za-z0-9_.-]{1,128}$`)
@@ -217,7 +179,7 @@ func (d *Definition) check() error {
 	case d.Name == "" && d.ID == "":
 		return errors.New("a skill needs a name")
 	case !slices.Contains([]Kind{Tool, Prompt, Resource}, d.Kind):
-		return Errorf("/kind", "kind is tool, prompt or resource")
+		return Errorf("/kind", "kind is tool, prompt or resource, not %+.40q", d.Kind)
 	case d.Modes != nil && len(d.Modes) == 0:
 		return Errorf("/modes", "modes is empty, so no call could run; list strict, adaptive or none")
 	case d.TimeoutMS < 0 || d.TimeoutMS > maxTimeoutMS,

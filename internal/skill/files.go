@@ -1,12 +1,15 @@
 package skill
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
 	"path/filepath"
 	"slices"
 	"strconv"
+	"strings"
+	"unicode"
 
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 	"github.com/ctxgate/ctxgate/internal/yamljson"
@@ -81,6 +84,9 @@ func loadFile(name string) ([]*Definition, error) {
 		return nil, fmt.Errorf("%s:%d: %s", name, syntax.Line, syntax.Message)
 	}
 	list := rawjson.Raw(document.JSON)
+	if !list.Given() && !bytes.Contains(source, []byte("#")) { // as a failed copy leaves it
+		return nil, fmt.Errorf("%s:1: the file is empty, so its skills' tools would run unguarded; if it should have none, write []", name)
+	}
 	if list.Given() && list.Kind() != '[' {
 		return nil, fmt.Errorf("%s:%d: a skills file is a list; begin each skill with `- name:`", name, document.Line(""))
 	}
@@ -93,8 +99,8 @@ func loadFile(name string) ([]*Definition, error) {
 		}
 		definition, err := Parse(item.Bytes())
 		definition.file, definition.item = origin, i
-		if err == nil && (definition.ID != "" || definition.Capability != nil) {
-			err = errors.New("id and capability are for registrations; in a file, use name and upstream")
+		if err == nil {
+			err = definition.checkInFile(item)
 		}
 		if err != nil {
 			mistakes = append(mistakes, definition.Blame(err))
@@ -103,4 +109,24 @@ func loadFile(name string) ([]*Definition, error) {
 		}
 	}
 	return definitions, errors.Join(mistakes...)
+}
+
+// guardingKeys are those that let more through when they are absent.
+var guardingKeys = []string{"allow", "auth", "scopes", "result_guard"}
+
+// checkInFile refuses what belongs to registrations, and the slips that would
+// leave a tool unguarded without a word.
+func (d *Definition) checkInFile(written *rawjson.Node) error {
+	if d.ID != "" || d.Capability != nil {
+		return errors.New("id and capability are for registrations; in a file, use name and upstream")
+	}
+	if strings.TrimSpace(d.Name) != d.Name || strings.ContainsFunc(d.Name, func(r rune) bool { return unicode.Is(unicode.Cf, r) }) {
+		return Errorf("/name", "the name %+q has an outer space or an invisible character; remove it", d.Name)
+	}
+	for _, key := range guardingKeys {
+		if value := written.Get(key); value != nil && (!value.Given() || value.Kind() == '"' && value.Text() == "") {
+			return Errorf("/"+key, "%s has no value; give it one, or remove the key", key)
+		}
+	}
+	return nil
 }

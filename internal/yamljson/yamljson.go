@@ -9,6 +9,7 @@ import (
 	"sync"
 
 	"github.com/go-json-experiment/json/jsontext"
+	"github.com/tailscale/hujson"
 )
 
 // Error is a fault in the source.
@@ -27,13 +28,17 @@ type Document struct {
 	lines func() map[jsontext.Pointer]int
 }
 
-// Parse converts one YAML document or JSON value. Its error is an *Error.
+// Parse converts one YAML document or JSON value, which may have comments. Its error is an *Error.
 func Parse(source []byte) (*Document, error) {
 	source = bytes.TrimPrefix(source, []byte("\ufeff"))
 	// JSON goes first, because the YAML reader refuses its surrogate pairs.
 	document, jsonErr := fromJSON(source)
 	if jsonErr == nil {
 		return document, nil
+	}
+	// YAML would take a comment in JSON for a part of the next value.
+	if plain, ok := withoutComments(source); ok {
+		return fromJSON(plain)
 	}
 	laidOut, yamlErr := layOut(source)
 	if yamlErr == nil {
@@ -43,6 +48,18 @@ func Parse(source []byte) (*Document, error) {
 		return nil, jsonErr
 	}
 	return nil, withUnseenCause(yamlErr, source)
+}
+
+// maxBrackets bounds the nesting that hujson meets, since it has no limit of its own.
+const maxBrackets = 1 << 17
+
+// withoutComments blanks the comments and trailing commas of JSON as editors write it.
+func withoutComments(source []byte) (plain []byte, ok bool) {
+	if bytes.Count(source, []byte("["))+bytes.Count(source, []byte("{")) > maxBrackets {
+		return nil, false
+	}
+	plain, err := hujson.Standardize(append(bytes.Clone(source), '\n'))
+	return plain, err == nil
 }
 
 // withUnseenCause names what pasting from a page or a chat has left near a fault.
