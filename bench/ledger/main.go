@@ -13,7 +13,6 @@ import (
 	"os"
 	"path/filepath"
 
-	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/ledger"
 	"github.com/ctxgate/ctxgate/internal/sqlite"
 )
@@ -35,7 +34,7 @@ func run(ctx context.Context, parent string, records, rate, seconds int) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	book, err := ledger.Open(ctx, db.Location{DataDir: dir}, slog.Default())
+	book, err := ledger.Open(ctx, dir, slog.Default())
 	if err != nil {
 		return err
 	}

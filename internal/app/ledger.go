@@ -7,15 +7,20 @@ import (
 	"github.com/ctxgate/ctxgate/internal/ledger"
 )
 
-type ledgerKey db.Location
+// ledgerKey names a ledger that outlives a reload, along with its database.
+type ledgerKey struct{ database *db.DB }
 
 // openLedger returns nil if the ledger is off.
 func (a *App) openLedger(ctx context.Context) (*ledger.Ledger, error) {
 	if a.Config.Ledger.Off {
 		return nil, nil
 	}
-	where := a.Config.Location()
-	return share(a, ledgerKey(where), func() (*ledger.Ledger, error) { return ledger.Open(ctx, where, a.host.Log) })
+	return share(a, ledgerKey{a.State.DB}, func() (*ledger.Ledger, error) {
+		if a.State.DB.Shared() {
+			return ledger.Join(a.State.DB, a.host.Log), nil
+		}
+		return ledger.Open(ctx, a.Config.DataDir, a.host.Log)
+	})
 }
 
 // LimitLedgers applies the retention and size of a configuration's started

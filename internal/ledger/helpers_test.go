@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/internal/db"
+	"github.com/ctxgate/ctxgate/internal/testdb"
 	"github.com/ctxgate/ctxgate/policy"
 )
 
@@ -16,11 +17,18 @@ func check(t testing.TB, err error) {
 	}
 }
 
-// open opens a ledger's file.
-func open(t testing.TB, dir string) *Ledger { return openAt(t, db.Location{DataDir: dir}) }
-
+// openAt opens a ledger in either store.
 func openAt(t testing.TB, where db.Location) *Ledger {
-	l, err := Open(t.Context(), where, slog.New(slog.DiscardHandler))
+	if where.Postgres == "" {
+		return open(t, where.DataDir)
+	}
+	l := Join(testdb.Open(t, where), slog.New(slog.DiscardHandler))
+	t.Cleanup(func() { l.Close() })
+	return l
+}
+
+func open(t testing.TB, dir string) *Ledger {
+	l, err := Open(t.Context(), dir, slog.New(slog.DiscardHandler))
 	check(t, err)
 	t.Cleanup(func() { l.Close() })
 	return l

@@ -77,13 +77,22 @@ type batch struct {
 	written bool
 }
 
-// Open opens the ledger, creating it if need be. It deletes nothing
+// Open opens the ledger in dataDir, creating it if need be. It deletes nothing
 // until Configure has been called.
-func Open(ctx context.Context, where db.Location, log *slog.Logger) (*Ledger, error) {
-	store, err := CreateStore(ctx, where)
+func Open(ctx context.Context, dataDir string, log *slog.Logger) (*Ledger, error) {
+	store, err := CreateStore(ctx, db.Location{DataDir: dataDir})
 	if err != nil {
 		return nil, err
 	}
+	return start(store, log), nil
+}
+
+// Join is Open for the ledger in a shared database, which must be closed after it.
+func Join(database *db.DB, log *slog.Logger) *Ledger {
+	return start(newStore(server{DB: database, borrowed: true}), log)
+}
+
+func start(store *Store, log *slog.Logger) *Ledger {
 	l := &Ledger{
 		Store: store, name: rand.Text(), log: log, open: &batch{number: 1}, standing: map[*[]Config]bool{},
 		changed: make(chan struct{}), closing: make(chan struct{}),
@@ -92,7 +101,7 @@ func Open(ctx context.Context, where db.Location, log *slog.Logger) (*Ledger, er
 	store.settle, l.close = l.flush, sync.OnceValue(l.shutDown)
 	l.workers.Go(l.writeBatches)
 	l.workers.Go(l.keepTidy)
-	return l, nil
+	return l
 }
 
 // Admit says whether a call may run. It waits while writing lags, and gives

@@ -14,12 +14,16 @@ var _ = db.DeclareShared(Owner, createTables+`;
 CREATE TABLE replica_ledger_writers (name TEXT PRIMARY KEY, batch BIGINT NOT NULL, written BIGINT NOT NULL)`)
 
 // server keeps the ledger in the PostgreSQL database that all replicas share.
-// It has connections of its own, so that calls and records never wait for each other's.
-type server struct{ *db.DB }
+type server struct {
+	*db.DB
+	borrowed bool // its owner closes it
+}
 
-func openServer(ctx context.Context, where db.Location) (server, error) {
-	database, err := db.Open(ctx, where)
-	return server{database}, err
+func (s server) Close() error {
+	if s.borrowed {
+		return nil
+	}
+	return s.DB.Close()
 }
 
 func (s server) transact(kind writeKind, work func(*db.Tx) error) error {

@@ -72,17 +72,24 @@ func CreateStore(ctx context.Context, where db.Location) (*Store, error) {
 	return openStore(ctx, where, false)
 }
 
-func openStore(ctx context.Context, where db.Location, mustExist bool) (_ *Store, err error) {
-	s := &Store{shared: where.Postgres != "", settle: func(context.Context) error { return nil }}
-	if s.shared {
-		s.medium, err = openServer(ctx, where)
-	} else {
-		s.medium, err = openFile(ctx, where.DataDir, mustExist)
+func openStore(ctx context.Context, where db.Location, mustExist bool) (*Store, error) {
+	if where.Postgres != "" {
+		database, err := db.Open(ctx, where)
+		if err != nil {
+			return nil, fmt.Errorf("%s: %w", where, err)
+		}
+		return newStore(server{DB: database}), nil
 	}
+	opened, err := openFile(ctx, where.DataDir, mustExist)
 	if err != nil {
 		return nil, fmt.Errorf("ledger: %w", err)
 	}
-	return s, nil
+	return newStore(opened), nil
+}
+
+func newStore(m medium) *Store {
+	_, shared := m.(server)
+	return &Store{medium: m, shared: shared, settle: func(context.Context) error { return nil }}
 }
 
 // Transact runs work in a write transaction, which it commits if work returns nil.
