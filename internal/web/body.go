@@ -8,6 +8,7 @@ import (
 	"io"
 	"mime"
 	"net/http"
+	"os"
 	"slices"
 	"strconv"
 	"strings"
@@ -62,13 +63,31 @@ func ReadBody(r *http.Request, limit int64, mediaTypes ...string) ([]byte, error
 	if !slices.Contains(mediaTypes, MediaType(r.Header)) {
 		return nil, fault.New(fault.UnsupportedMedia, "send Content-Type: %s", strings.Join(mediaTypes, " or "))
 	}
-	data, err := ReadAtMost(r.Body, r.ContentLength, limit)
-	if errors.Is(err, ErrTooLarge) {
-		return nil, fault.New(fault.TooLarge, "the request body is over the limit of %d bytes", limit)
-	} else if err != nil {
-		return nil, fault.New(fault.InvalidRequest, "the request body was cut short").Because(err)
+	if coding := r.Header["Content-Encoding"]; coding != nil && coding[0] != "" && !strings.EqualFold(coding[0], "identity") {
+		return nil, fault.New(fault.UnsupportedMedia, "send the body uncompressed, without Content-Encoding")
+	}
+	var data []byte
+	var err error
+	if claim, large := r.Body.(*Claim); large {
+		data, err = claim.read(r.Context(), r.ContentLength, limit)
+	} else {
+		data, err = ReadAtMost(r.Body, r.ContentLength, limit)
+	}
+	if err != nil {
+		return nil, unreadable(err, limit)
 	}
 	return bytes.TrimPrefix(data, []byte("\ufeff")), nil
+}
+
+func unreadable(err error, limit int64) error {
+	if _, public := errors.AsType[*fault.Error](err); public {
+		return err
+	} else if errors.Is(err, ErrTooLarge) {
+		return fault.New(fault.TooLarge, "the request body is over the limit of %d bytes", limit)
+	} else if errors.Is(err, os.ErrDeadlineExceeded) {
+		return fault.New(fault.InvalidRequest, "the request body stopped arriving before its end; send it again").Because(err)
+	}
+	return fault.New(fault.InvalidRequest, "the request body was cut short").Because(err)
 }
 
 var answerBuffers = sync.Pool{New: func() any { return new([]byte) }}
