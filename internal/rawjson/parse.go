@@ -43,6 +43,14 @@ func ParseLenient(data []byte, levels int) (*Node, error) {
 	return nil, explain(data, lenient)
 }
 
+// CountValues says how many nodes a document would have if it were split to
+// its leaves, without making any. It stops at a fault in the syntax.
+func CountValues(data []byte) int {
+	s := scanner{data: data, levels: -1}
+	s.document()
+	return s.values
+}
+
 // explain says what is wrong with a document.
 func explain(data []byte, options ...jsontext.Options) error {
 	decoder := jsontext.NewDecoder(bytes.NewReader(data), options...)

@@ -59,6 +59,12 @@ func TestParseDeepStopsAtTheLimit(t *testing.T) {
 	}
 }
 
+func TestEveryValueIsCounted(t *testing.T) {
+	if got := rawjson.CountValues([]byte(`{"a":[0,{"b":"1,2"},[]],"c":null}`)); got != 7 {
+		t.Errorf("counted %d", got)
+	}
+}
+
 func TestEqualGoesByMeaning(t *testing.T) {
 	for _, c := range []struct {
 		a, b string

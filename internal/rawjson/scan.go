@@ -17,6 +17,7 @@ type scanner struct {
 	at      int
 	levels  int
 	tooDeep bool
+	values  int
 	pieces  []piece
 	objects int // how many of the pieces are split objects
 }
@@ -40,7 +41,7 @@ func (s *scanner) peek() byte {
 // value checks a value, and lists it unless it lies below the levels.
 func (s *scanner) value(name span, depth int) (valid bool) {
 	first, start := s.peek(), s.at
-	switch first {
+	switch s.values++; first {
 	case '{', '[':
 		if depth < s.levels {
 			return s.splitContainer(name, first, depth)
