@@ -16,7 +16,6 @@ import (
 	"github.com/ctxgate/ctxgate/internal/identity"
 	"github.com/ctxgate/ctxgate/internal/limits"
 	"github.com/ctxgate/ctxgate/internal/rule"
-	"github.com/ctxgate/ctxgate/internal/seal"
 	"github.com/ctxgate/ctxgate/internal/signing"
 	"github.com/ctxgate/ctxgate/internal/switches"
 	"github.com/ctxgate/ctxgate/internal/testissuer"
@@ -56,7 +55,7 @@ func measureChecks() {
 	input := rule.Input{Claims: []byte(`{"sub":"ann","org_id":"acme","groups":["eu","finance"]}`), Arguments: []byte(`{"order":"A-1","amount":20}`)}
 	report("rule over claims and arguments", func(int) error { return allow.Check(input) })
 
-	signer := must(signing.Open(ctx, database, seal.New(must(database.SealKey(ctx)))))
+	signer := signing.New(database)
 	report("signature of a token", func(i int) error {
 		_, err := signer.Sign(ctx, "jwt", owners[i])
 		return err
@@ -66,7 +65,7 @@ func measureChecks() {
 func measureLogins(ctx context.Context, dir string, database *db.DB) {
 	issuer, staff := trust(dir, "staff")
 	_, partner := trust(dir, "partner")
-	store := must(apikeys.Open(ctx, database))
+	store := apikeys.New(database)
 	keys := store.Authenticator(apikeys.Gateway{Realms: identity.Realms{""}})
 	var withToken, withKey []*http.Request
 	for i := range callers {

@@ -16,6 +16,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/identity"
+	"github.com/ctxgate/ctxgate/internal/testdb"
 )
 
 type fields = map[string]string
@@ -29,10 +30,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func open(t *testing.T, dir string) *Store {
-	database := must(db.Open(t.Context(), db.Location{DataDir: dir}))
-	t.Cleanup(func() { database.Close() })
-	return must(Open(t.Context(), database))
+func open(t *testing.T, where db.Location) *Store {
+	return New(testdb.Open(t, where))
 }
 
 func sending(header http.Header) *http.Request {
@@ -51,8 +50,8 @@ func wantRefusal(t *testing.T, a *Authenticator, r *http.Request, reason string)
 }
 
 func TestAKeyBecomesACredential(t *testing.T) {
-	dir := t.TempDir()
-	store := open(t, dir)
+	where := testdb.Location(t)
+	store := open(t, where)
 	key := &Key{
 		Owner: "ann", Fields: fields{"tenant_id": "acme"}, Scopes: []string{"hr"}, Roles: []string{"clerk"},
 		Claims: map[string]jsontext.Value{"level": []byte("3")},
@@ -67,7 +66,7 @@ func TestAKeyBecomesACredential(t *testing.T) {
 	wantRefusal(t, a, sending(http.Header{"Authorization": {"Bearer other"}, identity.HeaderAPIKey: {secret}}), "one credential")
 	wantRefusal(t, store.Authenticator(Gateway{Realms: tenants.Realms}), keyed(secret), "realm or tenant")
 	wantRefusal(t, store.Authenticator(Gateway{Realms: identity.Realms{"other"}, Bindings: tenants.Bindings}), keyed(secret), "realm or tenant")
-	for _, file := range must(filepath.Glob(dir + "/*")) {
+	for _, file := range must(filepath.Glob(where.DataDir + "/*")) {
 		if strings.Contains(string(must(os.ReadFile(file))), secret[strings.LastIndex(secret, "_"):]) {
 			t.Errorf("%s holds the secret", file)
 		}
@@ -84,8 +83,8 @@ func TestOnlyTheOperatorMakesAKeyAUser(t *testing.T) {
 
 func TestKeysEnd(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		dir := t.TempDir()
-		command, a := open(t, dir), open(t, dir).Authenticator(tenants)
+		where := testdb.SQLite(t)
+		command, a := open(t, where), open(t, where).Authenticator(tenants)
 		revoked := must(command.Create(t.Context(), &Key{Owner: "a"}))
 		brief := must(command.Create(t.Context(), &Key{Owner: "b", Expires: time.Now().Add(time.Millisecond)}))
 		must(a.Authenticate(keyed(revoked)))
@@ -105,7 +104,7 @@ func TestKeysEnd(t *testing.T) {
 }
 
 func TestAnOutageIsNotARefusal(t *testing.T) {
-	store := open(t, t.TempDir())
+	store := open(t, testdb.Location(t))
 	secret := must(store.Create(t.Context(), &Key{Owner: "a"}))
 	store.db.Close()
 	if _, err := store.Authenticator(tenants).Authenticate(keyed(secret)); !fault.Is(err, fault.Unavailable) {
@@ -114,7 +113,7 @@ func TestAnOutageIsNotARefusal(t *testing.T) {
 }
 
 func TestUselessKeysAreNotMade(t *testing.T) {
-	store, acme := open(t, t.TempDir()), fields{"tenant_id": "acme"}
+	store, acme := open(t, testdb.Location(t)), fields{"tenant_id": "acme"}
 	for want, key := range map[string]*Key{
 		"needs an owner": {Owner: " ", Fields: acme},
 		"add --tenant":   {Owner: "a"},

@@ -15,8 +15,8 @@ import (
 )
 
 const (
-	// freshness is how long a revocation can go unnoticed.
-	freshness = 500 * time.Millisecond
+	// Freshness is how long a revocation can go unnoticed.
+	Freshness = 500 * time.Millisecond
 	maxCached = 100_000
 )
 
@@ -50,7 +50,7 @@ func (a *Authenticator) Authenticate(r *http.Request) (*identity.Credential, err
 	}
 	hash, now := sha256.Sum256([]byte(sent[0])), time.Now()
 	known, ok := a.cache.GetIfPresent(hash)
-	if !ok || now.Sub(known.at) >= freshness {
+	if !ok || now.Sub(known.at) >= Freshness {
 		credential, err := a.lookUp(r.Context(), hash)
 		if err != nil {
 			return nil, err
@@ -70,7 +70,7 @@ func (a *Authenticator) lookUp(ctx context.Context, hash [sha256.Size]byte) (*id
 	case errors.Is(err, ErrUnknown):
 		return nil, refusal("the API key is not known: check that it was copied whole")
 	case err != nil:
-		return nil, fault.New(fault.Unavailable, "the API key cannot be checked: try again shortly").Because(err)
+		return nil, fault.NewOutage("the API key cannot be checked").Because(err)
 	case !key.Revoked.IsZero():
 		return nil, refusal("the API key has been revoked: ask the operator for a new one")
 	case !a.gateway.fits(key):

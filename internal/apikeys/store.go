@@ -20,7 +20,7 @@ import (
 
 const idLength = 12
 
-const createKeys = `CREATE TABLE api_keys (id TEXT PRIMARY KEY, hash BYTEA NOT NULL UNIQUE, created BIGINT NOT NULL, record TEXT NOT NULL)`
+var _ = db.Declare("apikeys", `CREATE TABLE api_keys (id TEXT PRIMARY KEY, hash BYTEA NOT NULL UNIQUE, created BIGINT NOT NULL, record TEXT NOT NULL)`)
 
 // ErrUnknown says that there is no such key.
 var ErrUnknown = errors.New("there is no key with that id; `ctxgate keys list` shows them")
@@ -28,10 +28,8 @@ var ErrUnknown = errors.New("there is no key with that id; `ctxgate keys list` s
 // Store is the keys of one database.
 type Store struct{ db *db.DB }
 
-// Open prepares the table. A store has nothing to close.
-func Open(ctx context.Context, database *db.DB) (*Store, error) {
-	return &Store{database}, database.Migrate(ctx, "apikeys", createKeys)
-}
+// New returns the keys in a database. A store has nothing to close.
+func New(database *db.DB) *Store { return &Store{database} }
 
 // Create gives a key its id and stores it. The secret cannot be had again.
 func (s *Store) Create(ctx context.Context, key *Key) (secret string, err error) {

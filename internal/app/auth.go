@@ -56,7 +56,7 @@ func (a *App) prepareJWT(settings identity.JWTConfig) error {
 	return err
 }
 
-func (a *App) startAuth(ctx context.Context) (authenticator identity.Authenticator, err error) {
+func (a *App) startAuth(_ context.Context) (authenticator identity.Authenticator, err error) {
 	if a.Config.Open() {
 		return identity.None{}, nil
 	}
@@ -75,7 +75,7 @@ func (a *App) startAuth(ctx context.Context) (authenticator identity.Authenticat
 		} else if fixed := a.Policy.Tenants(policy.Caller{}); len(fixed) == 1 {
 			options.OnlyTenant = fixed[0]
 		}
-		if a.logins.proxy, err = oauth.New(ctx, *a.logins.proxySettings, options); err != nil {
+		if a.logins.proxy, err = oauth.New(*a.logins.proxySettings, options); err != nil {
 			return nil, &config.Error{Part: "auth oauth", Err: err}
 		}
 		a.logins.Issuers = append(a.logins.Issuers, a.logins.proxy)

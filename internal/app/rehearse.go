@@ -17,7 +17,7 @@ const standIn = "https://unset.invalid"
 // Rehearsal describes a gateway that only explains calls. It keeps no ledger,
 // creates no data directory, and needs only the secrets that it would use.
 type Rehearsal struct {
-	// Stored lets it read the data directory, if there is one: contexts,
+	// Stored lets it read the database, if there is one: contexts,
 	// registrations, switches and keys.
 	Stored bool
 	// Locked takes the MCP upstreams' tools from the lock file.
@@ -50,7 +50,11 @@ func (r Rehearsal) Start(ctx context.Context, settings config.Config, host Host)
 }
 
 func (r Rehearsal) start(ctx context.Context, a *App) error {
-	if _, err := os.Stat(filepath.Join(a.Config.DataDir, db.FileName)); !r.Stored || os.IsNotExist(err) {
+	if !r.Stored {
+		a.Config.Postgres = ""
+	}
+	// A replica's files are disposable, and the running one's own.
+	if _, err := os.Stat(filepath.Join(a.Config.DataDir, db.FileName)); !r.Stored || a.Config.Postgres != "" || os.IsNotExist(err) {
 		scratch, err := os.MkdirTemp("", "ctxgate-")
 		if err != nil {
 			return err

@@ -5,6 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
+	"sync"
+	"time"
 
 	"github.com/ctxgate/ctxgate/internal/apikeys"
 	"github.com/ctxgate/ctxgate/internal/catalog"
@@ -15,10 +17,13 @@ import (
 	"github.com/ctxgate/ctxgate/internal/switches"
 )
 
+// restoreInterval is how soon a restore is noticed.
+const restoreInterval = 250 * time.Millisecond
+
 // stateKey names a State that outlives a reload.
 type stateKey db.Location
 
-// State is what a data directory's database holds.
+// State is what an installation's database holds.
 type State struct {
 	DB            *db.DB
 	Contexts      *contexts.Store
@@ -27,9 +32,12 @@ type State struct {
 	Signing       *signing.Keys
 	APIKeys       *apikeys.Store
 	Switches      *switches.Board
+
+	stop      context.CancelFunc
+	following sync.WaitGroup
 }
 
-// OpenState opens a data directory, which a running gateway may have open too.
+// OpenState opens a database, which a running gateway may have open too.
 func OpenState(ctx context.Context, where db.Location, log *slog.Logger) (*State, error) {
 	database, err := db.Open(ctx, where)
 	if err != nil {
@@ -43,30 +51,61 @@ func OpenState(ctx context.Context, where db.Location, log *slog.Logger) (*State
 }
 
 func (s *State) open(ctx context.Context, log *slog.Logger) error {
+	restored, err := s.lastRestore(ctx)
+	if err != nil {
+		return err
+	}
 	key, err := s.DB.SealKey(ctx)
 	if err != nil {
 		return err
 	}
 	s.Sealer = seal.New(key)
-	if s.Registrations, err = catalog.OpenRegistrations(ctx, s.DB); err != nil {
-		return err
-	}
-	if s.Signing, err = signing.Open(ctx, s.DB, s.Sealer); err != nil {
-		return err
-	}
-	if s.APIKeys, err = apikeys.Open(ctx, s.DB); err != nil {
-		return err
-	}
+	s.Registrations, s.Signing, s.APIKeys = catalog.NewRegistrations(s.DB), signing.New(s.DB), apikeys.New(s.DB)
 	if s.Switches, err = switches.Open(ctx, s.DB, log); err != nil {
 		return err
 	}
-	s.Contexts, err = contexts.Open(ctx, s.DB, contexts.Options{Log: log})
-	return err
+	if s.Contexts, err = contexts.Open(ctx, s.DB, contexts.Options{Log: log}); err != nil {
+		return err
+	}
+	ctx, s.stop = context.WithCancel(context.Background())
+	s.following.Go(func() { s.followRestores(ctx, restored) })
+	return nil
+}
+
+// lastRestore is the random mark that the last restore left, if there was one.
+func (s *State) lastRestore(ctx context.Context) (string, error) {
+	var mark []byte
+	err := s.DB.Read(ctx).QueryRow(`SELECT (SELECT value FROM secrets WHERE name = 'restored')`).Scan(&mark)
+	return string(mark), err
+}
+
+// followRestores drops what is in memory when a restore has replaced the data.
+// What is not named here is read again within half a second anyway.
+func (s *State) followRestores(ctx context.Context, seen string) {
+	for ticks := time.Tick(restoreInterval); ; {
+		select {
+		case <-ticks:
+		case <-ctx.Done():
+			return
+		}
+		mark, err := s.lastRestore(ctx)
+		if err != nil || mark == seen {
+			continue
+		}
+		if key, err := s.DB.SealKey(ctx); err == nil {
+			s.Sealer.Rekey(key)
+			s.Contexts.Forget()
+			s.Registrations.Forget()
+			seen = mark
+		}
+	}
 }
 
 // Close closes the database.
 func (s *State) Close() error {
 	if s.Contexts != nil {
+		s.stop()
+		s.following.Wait()
 		s.Contexts.Close()
 	}
 	if s.Switches != nil {

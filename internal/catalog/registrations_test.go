@@ -7,20 +7,12 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/fault"
+	"github.com/ctxgate/ctxgate/internal/testdb"
 )
 
 func TestRegistrationsAreCappedPerTenant(t *testing.T) {
-	database, err := db.Open(t.Context(), db.Location{DataDir: t.TempDir()})
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer database.Close()
-	store, err := OpenRegistrations(t.Context(), database)
-	if err != nil {
-		t.Fatal(err)
-	}
+	store := NewRegistrations(testdb.Open(t, testdb.Location(t)))
 	full := make([]jsontext.Value, MaxRegistrations)
 	for i := range full {
 		full[i] = fmt.Appendf(nil, `{"id":"s%d"}`, i)
@@ -40,5 +32,24 @@ func TestRegistrationsAreCappedPerTenant(t *testing.T) {
 		if _, err := store.put(t.Context(), step.tenant, step.id, step.definition); (err != nil) != step.refused || step.refused && !fault.Is(err, fault.RateLimited) {
 			t.Errorf("%s %s: %v", step.tenant, step.id, err)
 		}
+	}
+}
+
+func TestTenantKeysAreBytes(t *testing.T) {
+	store := NewRegistrations(testdb.Open(t, testdb.Location(t)))
+	keys := []string{Everyone, "a", "A", "a\x00b", "a\xff", `\x61`}
+	for _, key := range keys {
+		if _, err := store.put(t.Context(), key, "one", jsontext.Value(`{}`)); err != nil {
+			t.Fatal(err)
+		}
+	}
+	counts, err := store.Counts(t.Context())
+	for _, key := range keys {
+		if counts[key] != 1 {
+			t.Errorf("%q has %d: %v", key, counts[key], err)
+		}
+	}
+	if _, err := store.put(t.Context(), "a", "one\x00", nil); !fault.Is(err, fault.NotFound) {
+		t.Errorf("got %v", err)
 	}
 }

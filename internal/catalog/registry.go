@@ -14,7 +14,8 @@ import (
 )
 
 const (
-	// recheckEvery is how soon another process's change to registrations shows.
+	// recheckEvery is how soon a command's change to registrations shows, and
+	// how soon streams hear of another replica's.
 	recheckEvery = time.Second
 	// maxLoadedTenants bounds the tenants whose registrations are in memory.
 	maxLoadedTenants = 20_000
@@ -24,10 +25,11 @@ const (
 
 // registry turns stored registrations into shelves.
 type registry struct {
-	catalog *Catalog
-	store   *Registrations
-	tenants *otter.Cache[string, *registered]
-	hosts   hosts
+	catalog  *Catalog
+	store    *Registrations
+	tenants  *otter.Cache[string, *registered]
+	hosts    hosts
+	unfollow func()
 	// endpoints are the operator's HTTP skills, by host.
 	endpoints func() map[string][]endpoint
 }
@@ -49,7 +51,8 @@ type registered struct {
 func newRegistry(c *Catalog, store *Registrations) *registry {
 	return &registry{
 		catalog: c, store: store, endpoints: sync.OnceValue(c.endpoints),
-		hosts: hosts{services: map[string]map[hostKey]weak.Pointer[Service]{}},
+		unfollow: store.follow(func(tenantKey string) { c.watchers.tell(tenantKey, skill.Tool) }),
+		hosts:    hosts{services: map[string]map[hostKey]weak.Pointer[Service]{}},
 		tenants: otter.Must(&otter.Options[string, *registered]{
 			MaximumSize:      maxLoadedTenants,
 			ExpiryCalculator: otter.ExpiryAccessing[string, *registered](time.Hour),
@@ -57,7 +60,10 @@ func newRegistry(c *Catalog, store *Registrations) *registry {
 	}
 }
 
-func (r *registry) close() { r.hosts.close() }
+func (r *registry) close() {
+	r.unfollow()
+	r.hosts.close()
+}
 
 func (r *registry) tenant(tenantKey string) *registered {
 	if tenant, loaded := r.tenants.GetIfPresent(tenantKey); loaded {
@@ -78,19 +84,20 @@ func (r *registry) shelves(ctx context.Context, tenantKey string) ([]*shelf, err
 }
 
 func (r *registry) shelf(ctx context.Context, tenantKey string) (*shelf, error) {
-	tenant := r.tenant(tenantKey)
+	tenant, arrived := r.tenant(tenantKey), time.Now()
 	tenant.mu.Lock()
 	defer tenant.mu.Unlock()
 	shared := r.catalog.shared.Load()
 	current := tenant.shelf != nil && (tenant.listed == nil || tenant.listed == shared)
-	if current && time.Since(tenant.checked) < recheckEvery {
+	if current && r.store.isRecent(tenant.checked, arrived) {
 		return tenant.shelf, nil
 	}
 	if tenant.writing.TryLock() {
 		defer tenant.writing.Unlock()
-	} else if current && !tenant.checked.IsZero() { // the writer will notice any other change
+	} else if current && !tenant.checked.IsZero() && !r.store.db.Shared() { // the writer will notice any other change
 		return tenant.shelf, nil
 	}
+	asked := time.Now()
 	version, err := r.store.version(ctx, tenantKey)
 	if err == nil && (!current || version != tenant.version) {
 		err = r.load(ctx, tenantKey, tenant, shared)
@@ -98,7 +105,7 @@ func (r *registry) shelf(ctx context.Context, tenantKey string) (*shelf, error) 
 	if err != nil {
 		return nil, err
 	}
-	tenant.version, tenant.checked = version, time.Now()
+	tenant.version, tenant.checked = version, asked
 	return tenant.shelf, nil
 }
 

@@ -21,7 +21,6 @@ import (
 	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/identity"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
-	"github.com/ctxgate/ctxgate/internal/seal"
 	"github.com/ctxgate/ctxgate/internal/signing"
 	"github.com/ctxgate/ctxgate/internal/switches"
 	"github.com/ctxgate/ctxgate/policy"
@@ -83,11 +82,10 @@ func (n *newKey) create(cmd *cobra.Command, _ []string, settings *config.Config,
 	if err != nil {
 		return err
 	}
-	store, err := apikeys.Open(cmd.Context(), database)
-	if err := cmp.Or(err, settings.KeyGateway().Check(key)); err != nil {
+	if err := settings.KeyGateway().Check(key); err != nil {
 		return err
 	}
-	secret, err := store.Create(cmd.Context(), key)
+	secret, err := apikeys.New(database).Create(cmd.Context(), key)
 	if err != nil {
 		return err
 	}
@@ -148,11 +146,7 @@ func expiryText(key *apikeys.Key) string {
 }
 
 func listKeys(cmd *cobra.Command, _ []string, _ *config.Config, database *db.DB) error {
-	store, err := apikeys.Open(cmd.Context(), database)
-	if err != nil {
-		return err
-	}
-	keys, err := store.List(cmd.Context())
+	keys, err := apikeys.New(database).List(cmd.Context())
 	if err != nil {
 		return err
 	}
@@ -186,27 +180,16 @@ func keyState(key *apikeys.Key, board *switches.Board) string {
 }
 
 func revokeKey(cmd *cobra.Command, arguments []string, _ *config.Config, database *db.DB) error {
-	store, err := apikeys.Open(cmd.Context(), database)
-	if err != nil {
-		return err
-	}
-	key, err := store.Revoke(cmd.Context(), arguments[0])
+	key, err := apikeys.New(database).Revoke(cmd.Context(), arguments[0])
 	if err == nil {
+		database.AwaitReplicas(apikeys.Freshness)
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Key %s of %s is revoked.\n", key.ID, key.Owner)
 	}
 	return err
 }
 
 func rotateSigning(cmd *cobra.Command, _ []string, _ *config.Config, database *db.DB) error {
-	sealKey, err := database.SealKey(cmd.Context())
-	if err != nil {
-		return err
-	}
-	keys, err := signing.Open(cmd.Context(), database, seal.New(sealKey))
-	if err != nil {
-		return err
-	}
-	id, err := keys.Rotate(cmd.Context())
+	id, err := signing.New(database).Rotate(cmd.Context())
 	if err == nil {
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "The gateway now signs with the key %s. The old public keys stay published.\n", id)
 	}

@@ -67,11 +67,7 @@ Name a skill as callers do, a key by its id, and another realm's tenant as REALM
 func setSwitch(cmd *cobra.Command, settings *config.Config, database *db.DB, kind switches.Kind, name string, off bool) error {
 	ctx := cmd.Context()
 	if kind == switches.Key {
-		store, err := apikeys.Open(ctx, database)
-		if err != nil {
-			return err
-		}
-		key, err := store.Get(ctx, name)
+		key, err := apikeys.New(database).Get(ctx, name)
 		if err != nil {
 			return err
 		} else if !key.Revoked.IsZero() {
@@ -95,7 +91,7 @@ func setSwitch(cmd *cobra.Command, settings *config.Config, database *db.DB, kin
 	if off {
 		state = "off"
 	}
-	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s %q %s %s in %s\n", kind, name, when, state, settings.DataDir)
+	_, err = fmt.Fprintf(cmd.OutOrStdout(), "%s %q %s %s in %s\n", kind, name, when, state, settings.Location())
 	return err
 }
 

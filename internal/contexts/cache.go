@@ -5,8 +5,6 @@ import (
 	"time"
 
 	"github.com/maypok86/otter/v2"
-
-	"github.com/ctxgate/ctxgate/internal/db"
 )
 
 const (
@@ -28,7 +26,12 @@ type entry struct {
 
 // cached gives the layers under the key's id. A change to a shared context
 // cannot name the entries of those who see it, so it outdates that layer in all.
+// Replicas cache nothing, since each must see at once what another has stored.
 func (s *Store) cached(ctx context.Context, key Key, now time.Time) (*entry, error) {
+	if s.db.Shared() {
+		found, err := loadLayers(s.db.Read(ctx), key)
+		return &entry{layers: found}, err
+	}
 	id, sharing := Key{Owner: key.Owner, ID: key.ID}, s.sharing.Load()
 	for {
 		entries := s.cache.Load()
@@ -42,6 +45,9 @@ func (s *Store) cached(ctx context.Context, key Key, now time.Time) (*entry, err
 
 // invalidate must follow a write's commit. It also discards a load under way.
 func (s *Store) invalidate(key Key, shared bool) {
+	if s.db.Shared() {
+		return
+	}
 	if shared {
 		s.sharing.Add(1)
 	}
@@ -49,8 +55,8 @@ func (s *Store) invalidate(key Key, shared bool) {
 	s.noteChange(key)
 }
 
-// dropCache replaces the cache, so that loads under way land in the old one.
-func (s *Store) dropCache() {
+// Forget drops all that is kept in memory. Loads under way land in the old cache.
+func (s *Store) Forget() {
 	s.indexes.InvalidateAll()
 	s.cache.Store(otter.Must(&otter.Options[Key, *entry]{
 		MaximumWeight: cacheBytes,
@@ -71,27 +77,11 @@ func (l loader) Reload(ctx context.Context, key Key, _ *entry) (*entry, error) {
 	return l.Load(ctx, key)
 }
 
-// countChange tells other processes that their caches are stale. The one row of
-// context_changes holds the number of changes, who made the last, and how many
-// there were before that writer's unbroken run.
-func (s *Store) countChange(tx *db.Tx) error {
-	_, err := tx.Exec(`UPDATE context_changes SET total = total + 1, writer = $1,
-		before_writer = CASE WHEN writer = $1 THEN before_writer ELSE total END`, s.writer)
-	return err
-}
-
-// lastForeignChange is the number of the last change that another store made.
-func (s *Store) lastForeignChange(ctx context.Context) (number int64, err error) {
-	const query = `SELECT CASE WHEN writer = $1 THEN before_writer ELSE total END FROM context_changes`
-	err = s.db.Read(ctx).QueryRow(query, s.writer).Scan(&number)
-	return number, err
-}
-
-// dropCacheIfChanged also drops it when it cannot tell.
-func (s *Store) dropCacheIfChanged(ctx context.Context, seen int64) int64 {
-	last, err := s.lastForeignChange(ctx)
+// forgetIfChanged also forgets when it cannot tell.
+func (s *Store) forgetIfChanged(ctx context.Context, seen int64) int64 {
+	last, err := s.db.OutsideWrites(ctx)
 	if err != nil || last != seen {
-		s.dropCache()
+		s.Forget()
 	}
 	return last
 }

@@ -22,7 +22,7 @@ const cursorFormat = "%d.%d.%x" // created, session, id
 func (s *Store) List(ctx context.Context, owner identity.Owner, cursor string, limit int, now time.Time) (page []*Record, next string, err error) {
 	created, session, id := int64(never), 0, ""
 	if cursor != "" {
-		if _, err := fmt.Sscanf(cursor, cursorFormat, &created, &session, &id); err != nil {
+		if _, err := fmt.Sscanf(cursor, cursorFormat, &created, &session, &id); err != nil || !db.IsText(id) {
 			return nil, "", fault.New(fault.InvalidRequest, "the cursor is not one that a list of contexts gave: start again without it")
 		}
 	}
@@ -47,6 +47,9 @@ func (s *Store) List(ctx context.Context, owner identity.Owner, cursor string, l
 func (s *Store) FindInSessions(ctx context.Context, owner identity.Owner, id string, now time.Time) (*Record, error) {
 	const query = selectRow + `WHERE tenant = $1 AND subject = $2 AND id > $3 AND id < $4
 		ORDER BY ended = 0 AND expires > $5 DESC, created DESC LIMIT 1`
+	if !ValidID(id) {
+		return nil, nil
+	}
 	rows, err := db.Collect(s.db.Read(ctx), scanner(owner), query, ownerArgs(owner, id+" ", id+"!", now.UnixMilli())...)
 	if len(rows) == 0 {
 		return nil, err

@@ -8,6 +8,7 @@ import (
 
 	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/identity"
+	"github.com/ctxgate/ctxgate/internal/testdb"
 )
 
 const modelCap = 2
@@ -95,12 +96,17 @@ func describe(r *Record, err error) string {
 }
 
 func TestStoreAgreesWithModel(t *testing.T) {
-	s, m, now := open(t, t.TempDir(), Options{MaxPerOwner: modelCap}), model{}, start
+	where, m, now := testdb.Location(t), model{}, start
+	stores := []*Store{open(t, where, Options{MaxPerOwner: modelCap})}
+	if where.Postgres != "" { // any replica takes any step
+		stores = append(stores, open(t, where, Options{MaxPerOwner: modelCap}))
+	}
 	random := rand.New(rand.NewPCG(1, 2))
 	owners := []identity.Owner{ann, bob, strangers[1]}
 	const day = 24 * time.Hour
 	for step := range 3000 {
 		key := Key{Owner: owners[random.IntN(3)], ID: fmt.Sprint(random.IntN(3)), Session: random.IntN(4) == 0}
+		s := stores[random.IntN(len(stores))]
 		var got, want string
 		switch random.IntN(12) {
 		case 0:

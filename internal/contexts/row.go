@@ -16,7 +16,10 @@ import (
 // Tenants and subjects are bytes, because they may hold any character and are
 // compared exactly. Times are Unix milliseconds. A context that is over keeps
 // its row, with ended set and no body, until it is forgotten.
-var migrations = []string{`
+//
+// Among replicas, revision numbers an owner's changes for the search indexes
+// to follow. In SQLite it stays 0.
+var _ = db.Declare("contexts", `
 CREATE TABLE contexts (
 	tenant  BYTEA NOT NULL,
 	subject BYTEA NOT NULL,
@@ -27,12 +30,14 @@ CREATE TABLE contexts (
 	expires BIGINT NOT NULL,
 	shared  INTEGER NOT NULL,
 	ended   INTEGER NOT NULL,
+	revision BIGINT NOT NULL,
 	body    TEXT NOT NULL,
 	PRIMARY KEY (tenant, subject, id, session)
 );
 CREATE UNIQUE INDEX contexts_shared ON contexts (tenant, id) WHERE shared = 1;
 CREATE INDEX contexts_listed ON contexts (tenant, subject, created, id, session) WHERE ended = 0;
 CREATE INDEX contexts_due ON contexts (ended, expires);
+CREATE INDEX contexts_revised ON contexts (tenant, subject, revision) WHERE revision > 0;
 
 CREATE TABLE context_owners (
 	tenant  BYTEA NOT NULL,
@@ -40,10 +45,7 @@ CREATE TABLE context_owners (
 	live    BIGINT NOT NULL,
 	PRIMARY KEY (tenant, subject)
 );
-
-CREATE TABLE context_changes (total BIGINT NOT NULL, writer TEXT NOT NULL, before_writer BIGINT NOT NULL);
-INSERT INTO context_changes VALUES (0, '', 0);
-`}
+`)
 
 const (
 	never     = math.MaxInt64
@@ -93,6 +95,9 @@ type layers struct {
 func loadLayers(r db.Reader, key Key) (found layers, err error) {
 	const query = selectRow + `WHERE tenant = $1 AND subject = $2 AND id = $3 UNION ALL ` +
 		selectRow + `WHERE tenant = $1 AND id = $3 AND shared = 1 AND subject <> $2`
+	if !db.IsText(key.ID) {
+		return found, nil
+	}
 	rows, err := db.Collect(r, scanner(key.Owner), query, ownerArgs(key.Owner, key.ID)...)
 	for _, r := range rows {
 		switch found.size += r.size; {

@@ -46,6 +46,14 @@ func (s *Store) Search(ctx context.Context, owner identity.Owner, query string, 
 	index, _ := s.indexes.ComputeIfAbsent(owner, func() (*ownerIndex, bool) { return newOwnerIndex(), false })
 	index.mu.Lock()
 	defer index.mu.Unlock()
+	hits, err := s.search(ctx, owner, index, query, limit, now)
+	if err == nil && !index.built {
+		return s.search(ctx, owner, index, query, limit, now)
+	}
+	return hits, err
+}
+
+func (s *Store) search(ctx context.Context, owner identity.Owner, index *ownerIndex, query string, limit int, now time.Time) ([]Hit, error) {
 	if err := s.catchUp(ctx, owner, index, now); err != nil {
 		index.built = false
 		s.indexes.Invalidate(owner)
@@ -72,6 +80,8 @@ func (s *Store) Search(ctx context.Context, owner identity.Owner, query string, 
 		}
 		if r := stored.own(key); r != nil && !r.expiredAt(now) {
 			hits = append(hits, Hit{&r.Record, hit.Score})
+		} else if r == nil { // another process has erased it, and perhaps more
+			index.built = false
 		}
 	}
 	return hits, nil
@@ -90,10 +100,11 @@ func newIndexes() *otter.Cache[identity.Owner, *ownerIndex] {
 type ownerIndex struct {
 	bytes atomic.Int64
 
-	mu      sync.Mutex // held for a whole search
-	built   bool
-	words   *ftsindex.Memory
-	expires map[string]int64
+	mu       sync.Mutex // held for a whole search
+	built    bool
+	words    *ftsindex.Memory
+	expires  map[string]int64
+	revision int64 // the last that followReplicas has seen
 
 	backlogMu sync.Mutex // never held for long, because writers take it
 	backlog   map[Key]bool
@@ -115,6 +126,11 @@ func (s *Store) noteChange(key Key) {
 }
 
 func (s *Store) catchUp(ctx context.Context, owner identity.Owner, index *ownerIndex, now time.Time) error {
+	if s.db.Shared() {
+		if err := s.followReplicas(ctx, owner, index); err != nil {
+			return err
+		}
+	}
 	index.backlogMu.Lock()
 	changed := slices.Collect(maps.Keys(index.backlog))
 	clear(index.backlog)

@@ -3,7 +3,6 @@ package contexts
 import (
 	"cmp"
 	"context"
-	"crypto/rand"
 	"log/slog"
 	"sync"
 	"sync/atomic"
@@ -30,7 +29,6 @@ type Store struct {
 	db          *db.DB
 	log         *slog.Logger
 	maxPerOwner atomic.Int64
-	writer      string // tells this store's changes from those of others
 	cache       atomic.Pointer[cache]
 	sharing     atomic.Uint64 // counts the changes to shared contexts
 	indexes     *otter.Cache[identity.Owner, *ownerIndex]
@@ -39,21 +37,17 @@ type Store struct {
 	background sync.WaitGroup
 }
 
-// Open prepares the store's tables and starts its background sweep. ctx covers
-// only the opening.
+// Open starts a store and its background sweep. ctx covers only the opening.
 func Open(ctx context.Context, database *db.DB, options Options) (*Store, error) {
-	if err := database.Migrate(ctx, "contexts", migrations...); err != nil {
-		return nil, err
-	}
-	s := &Store{db: database, log: cmp.Or(options.Log, slog.Default()), writer: rand.Text(), indexes: newIndexes()}
+	s := &Store{db: database, log: cmp.Or(options.Log, slog.Default()), indexes: newIndexes()}
 	s.SetMaxPerOwner(options.MaxPerOwner)
-	s.dropCache()
-	seen, err := s.lastForeignChange(ctx)
+	s.Forget()
+	seen, err := database.OutsideWrites(ctx)
 	if err != nil {
 		return nil, err
 	}
 	ctx, s.stop = context.WithCancel(context.Background())
-	s.every(ctx, watchInterval, func() { seen = s.dropCacheIfChanged(ctx, seen) })
+	s.every(ctx, watchInterval, func() { seen = s.forgetIfChanged(ctx, seen) })
 	s.every(ctx, sweepInterval, func() {
 		if err := s.Sweep(ctx, time.Now()); err != nil && ctx.Err() == nil {
 			s.log.WarnContext(ctx, "expired contexts could not be swept", "error", err)

@@ -18,6 +18,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/identity"
+	"github.com/ctxgate/ctxgate/internal/testdb"
 )
 
 var (
@@ -36,8 +37,8 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-func open(t *testing.T, dir string, options Options) *Store {
-	database := must(db.Open(t.Context(), db.Location{DataDir: dir}))
+func open(t *testing.T, where db.Location, options Options) *Store {
+	database := must(db.Open(t.Context(), where))
 	s := must(Open(t.Context(), database, options))
 	t.Cleanup(func() {
 		s.Close()
@@ -82,22 +83,22 @@ func TestIDs(t *testing.T) {
 }
 
 func TestRecordSurvivesRestartExactly(t *testing.T) {
-	dir, key := t.TempDir(), Key{Owner: ann, ID: "007"}
+	where, key := testdb.Location(t), Key{Owner: ann, ID: "007"}
 	want := Record{
 		Key: key, Scope: Persistent, Created: start, Payload: jsontext.Value(`{"max_rows":1.50}`),
 		Fields: map[string]jsontext.Value{"id": jsontext.Value(`7340012345678901233`), "blank": jsontext.Value(`""`), "none": jsontext.Value(`[]`)},
 		Notes:  value(`null`),
 	}
-	saved := must(put(t, open(t, dir, Options{}), key, start, want))
-	read := must(open(t, dir, Options{}).Get(t.Context(), key, start.AddDate(500, 0, 0)))
+	saved := must(put(t, open(t, where, Options{}), key, start, want))
+	read := must(open(t, where, Options{}).Get(t.Context(), key, start.AddDate(500, 0, 0)))
 	if diff := cmp.Diff(&want, saved) + cmp.Diff(&want, read); diff != "" {
 		t.Error(diff)
 	}
 }
 
 func TestOneOfManyFirstUsesWins(t *testing.T) {
-	dir, key := t.TempDir(), Key{Owner: ann, ID: "task"}
-	stores := []*Store{open(t, dir, Options{}), open(t, dir, Options{})}
+	where, key := testdb.Location(t), Key{Owner: ann, ID: "task"}
+	stores := []*Store{open(t, where, Options{}), open(t, where, Options{})}
 	var firsts atomic.Int32
 	var callers sync.WaitGroup
 	seen := make([]string, 100)
@@ -116,13 +117,13 @@ func TestOneOfManyFirstUsesWins(t *testing.T) {
 		})
 	}
 	callers.Wait()
-	if writes := count(t, stores[0], `SELECT total FROM context_changes`); firsts.Load() != 1 || len(slices.Compact(seen)) != 1 || writes != 1 {
-		t.Errorf("%d first uses, %d writes, values %v", firsts.Load(), writes, seen)
+	if live := count(t, stores[0], `SELECT live FROM context_owners`); firsts.Load() != 1 || len(slices.Compact(seen)) != 1 || live != 1 {
+		t.Errorf("%d first uses, %d counted, values %v", firsts.Load(), live, seen)
 	}
 }
 
 func TestRefusedUpdatesStoreNothing(t *testing.T) {
-	s, key := open(t, t.TempDir(), Options{}), Key{Owner: ann, ID: "task"}
+	s, key := open(t, testdb.Location(t), Options{}), Key{Owner: ann, ID: "task"}
 	_, err := put(t, s, key, start, Record{Notes: value(`"` + strings.Repeat("x", MaxSize) + `"`)})
 	wantCode(t, err, fault.TooLarge)
 	_, err = put(t, s, key, start, Record{Notes: value(`{"a":1,"a":2}`)})
@@ -141,7 +142,7 @@ func TestRefusedUpdatesStoreNothing(t *testing.T) {
 }
 
 func TestSharing(t *testing.T) {
-	s, mine, theirs := open(t, t.TempDir(), Options{}), Key{Owner: ann, ID: "plan"}, Key{Owner: bob, ID: "plan"}
+	s, mine, theirs := open(t, testdb.Location(t), Options{}), Key{Owner: ann, ID: "plan"}, Key{Owner: bob, ID: "plan"}
 	get := func(key Key) *Record { return must(s.Get(t.Context(), key, start)) }
 	must(put(t, s, mine, start, Record{Fields: value(`1`)}))
 	if get(theirs) != nil {
@@ -166,7 +167,7 @@ func TestSharing(t *testing.T) {
 }
 
 func TestCapNamesItsLimit(t *testing.T) {
-	s := open(t, t.TempDir(), Options{MaxPerOwner: 1})
+	s := open(t, testdb.Location(t), Options{MaxPerOwner: 1})
 	must(put(t, s, Key{Owner: ann, ID: "a"}, start, Record{}))
 	_, err := put(t, s, Key{Owner: ann, ID: "b"}, start, Record{})
 	if wantCode(t, err, fault.RateLimited); !strings.Contains(fault.From(err).Message, "limit of 1 ") {
@@ -176,7 +177,7 @@ func TestCapNamesItsLimit(t *testing.T) {
 
 func TestBackgroundSweep(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		s, now := open(t, t.TempDir(), Options{}), time.Now()
+		s, now := open(t, testdb.SQLite(t), Options{}), time.Now()
 		must(put(t, s, Key{Owner: ann, ID: "brief"}, now, Record{Fields: value(`1`), Expires: now.Add(time.Second)}))
 		must(put(t, s, Key{Owner: bob, ID: "lasting"}, now, Record{Fields: value(`1`)}))
 		time.Sleep(sweepInterval + time.Second)
@@ -192,8 +193,8 @@ func TestBackgroundSweep(t *testing.T) {
 
 func TestAnotherProcessesEraseShowsWithinASecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		dir, key := t.TempDir(), Key{Owner: ann, ID: "task"}
-		gateway, command := open(t, dir, Options{}), open(t, dir, Options{})
+		where, key := testdb.SQLite(t), Key{Owner: ann, ID: "task"}
+		gateway, command := open(t, where, Options{}), open(t, where, Options{})
 		must(put(t, gateway, key, start, Record{Notes: value(`"boiler"`)}))
 		cached := must(gateway.Get(t.Context(), key, start))
 		must(gateway.Search(t.Context(), ann, "boiler", 0, start))
@@ -213,7 +214,7 @@ func TestAnotherProcessesEraseShowsWithinASecond(t *testing.T) {
 
 func TestLongWorkCrossesBatches(t *testing.T) {
 	const each = batchSize + 7
-	s := open(t, t.TempDir(), Options{})
+	s := open(t, testdb.Location(t), Options{})
 	var writers sync.WaitGroup
 	for i := range each {
 		for _, owner := range []identity.Owner{ann, bob, {}} {
@@ -258,7 +259,7 @@ func TestLongWorkCrossesBatches(t *testing.T) {
 }
 
 func TestSearch(t *testing.T) {
-	s := open(t, t.TempDir(), Options{})
+	s := open(t, testdb.Location(t), Options{})
 	note := func(owner identity.Owner, id, text string) {
 		must(put(t, s, Key{Owner: owner, ID: id}, start, Record{Notes: value(text)}))
 	}
@@ -288,4 +289,14 @@ func TestSearch(t *testing.T) {
 	want("valve")
 	_, err := s.Search(t.Context(), ann, strings.Repeat("word ", 100_000), 0, start)
 	wantCode(t, err, fault.InvalidRequest)
+}
+
+func TestIDThatCannotBeStoredIsNotFound(t *testing.T) {
+	s := open(t, testdb.Location(t), Options{})
+	for _, id := range []string{"a\x00", "\xff"} {
+		if must(s.Get(t.Context(), Key{Owner: ann, ID: id}, start)) != nil || must(s.FindInSessions(t.Context(), ann, id, start)) != nil {
+			t.Errorf("%q is found", id)
+		}
+		wantCode(t, s.End(t.Context(), Key{Owner: ann, ID: id}, start), fault.NotFound)
+	}
 }

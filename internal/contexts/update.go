@@ -1,6 +1,7 @@
 package contexts
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"time"
@@ -12,6 +13,13 @@ import (
 
 // errUnswept means that rows which are due to be swept stand in a write's way.
 var errUnswept = errors.New("expired contexts have yet to be swept")
+
+// errGone means that a sweep or an erasure took a row while a write had read it.
+var errGone = errors.New("the context was deleted meanwhile")
+
+// ownerLock orders an owner's writes. Sweeps do not take it, so a write names
+// the state that it expects of a row.
+func ownerLock(owner identity.Owner) string { return "contexts " + owner.Key() }
 
 // Update replaces a record with what change makes of it, atomically and
 // durably, and returns the result. change gets what Get would return, and is
@@ -37,10 +45,10 @@ func (s *Store) Update(ctx context.Context, key Key, now time.Time, change func(
 		}
 		return err
 	}
-	err := s.db.Write(ctx, "contexts", write)
-	if errors.Is(err, errUnswept) {
+	err := s.db.Write(ctx, ownerLock(key.Owner), write)
+	if errors.Is(err, errUnswept) || errors.Is(err, errGone) {
 		if err = s.Sweep(ctx, now); err == nil {
-			err = s.db.Write(ctx, "contexts", write)
+			err = s.db.Write(ctx, ownerLock(key.Owner), write)
 		}
 	}
 	if err != nil {
@@ -67,7 +75,7 @@ func (s *Store) update(tx *db.Tx, key Key, stored layers, now time.Time, change 
 		return current, err
 	}
 	if next.Shared {
-		err = checkSharing(key, stored.shared, now)
+		err = checkSharing(tx, key, now)
 	}
 	if err == nil && isNew && counted(key.ID) {
 		err = s.admit(tx, key.Owner, now)
@@ -75,10 +83,16 @@ func (s *Store) update(tx *db.Tx, key Key, stored layers, now time.Time, change 
 	if err != nil {
 		return nil, err
 	}
-	return s.save(tx, key, now, current, next)
+	return s.save(tx, key, isNew, now, current, next)
 }
 
-func (s *Store) save(tx *db.Tx, key Key, now time.Time, current, next *Record) (*Record, error) {
+const (
+	insertRow = `INSERT INTO contexts VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, $9, $10)`
+	updateRow = `UPDATE contexts SET scope = $5, created = $6, expires = $7, shared = $8, revision = $9, body = $10` + whereKey + ` AND ended = 0`
+	endRow    = `UPDATE contexts SET ended = 1, body = '', expires = $5, revision = $6` + whereKey + ` AND ended = 0`
+)
+
+func (s *Store) save(tx *db.Tx, key Key, isNew bool, now time.Time, current, next *Record) (*Record, error) {
 	encoded, err := encodeBody(next)
 	if err != nil {
 		return nil, err
@@ -87,22 +101,33 @@ func (s *Store) save(tx *db.Tx, key Key, now time.Time, current, next *Record) (
 	if current != nil {
 		created, expires = current.Created.UnixMilli(), min(expires, expiryMillis(current.Expires))
 	}
-	_, err = tx.Exec(`INSERT INTO contexts VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, $9)
-		ON CONFLICT (tenant, subject, id, session) DO UPDATE SET scope = $5, expires = $7, shared = $8, body = $9`,
-		key.args(string(next.Scope), created, expires, bit(next.Shared), string(encoded))...)
+	revision, err := s.nextRevision(tx, key.Owner)
 	if err != nil {
 		return nil, err
 	}
+	statement := updateRow
+	if isNew {
+		statement = insertRow
+	}
+	if written, err := tx.Exec(statement, key.args(string(next.Scope), created, expires, bit(next.Shared), revision, string(encoded))...); written == 0 {
+		return nil, cmp.Or(err, errGone)
+	}
 	// Decoding gives a record that shares no memory with the caller's request.
 	saved := &row{Record: Record{Key: key, Scope: next.Scope, Shared: next.Shared}}
-	return &saved.Record, errors.Join(saved.fill(created, expires, encoded), s.countChange(tx))
+	return &saved.Record, saved.fill(created, expires, encoded)
 }
 
-func checkSharing(key Key, other *row, now time.Time) error {
+func checkSharing(tx *db.Tx, key Key, now time.Time) error {
 	if key.Session {
 		return fault.New(fault.InvalidRequest, "a session's context cannot be shared: make it persistent")
 	}
-	switch {
+	if err := tx.Lock("shared contexts " + key.ID + " " + key.Owner.TenantKey()); err != nil {
+		return err
+	}
+	stored, err := loadLayers(tx.Reader, key) // another member may have shared it before the lock was had
+	switch other := stored.shared; {
+	case err != nil:
+		return err
 	case other == nil:
 		return nil
 	case !other.knownAt(now):
@@ -137,7 +162,7 @@ func (s *Store) admit(tx *db.Tx, owner identity.Owner, now time.Time) error {
 func (s *Store) End(ctx context.Context, key Key, now time.Time) error {
 	wasShared := false
 	defer func() { s.invalidate(key, wasShared) }()
-	return s.db.Write(ctx, "contexts", func(tx *db.Tx) error {
+	return s.db.Write(ctx, ownerLock(key.Owner), func(tx *db.Tx) error {
 		stored, err := loadLayers(tx.Reader, key)
 		if err != nil {
 			return err
@@ -150,21 +175,22 @@ func (s *Store) End(ctx context.Context, key Key, now time.Time) error {
 			return err
 		}
 		wasShared = found.Shared
-		if _, err := tx.Exec(`UPDATE contexts SET ended = 1, body = '', expires = $5`+whereKey, key.args(now.UnixMilli())...); err != nil {
+		revision, err := s.nextRevision(tx, key.Owner)
+		if err != nil {
 			return err
 		}
-		return errors.Join(release(tx, ownerArgs(key.Owner), key.ID), s.countChange(tx))
+		if ended, err := tx.Exec(endRow, key.args(now.UnixMilli(), revision)...); ended == 0 || !counted(key.ID) {
+			return err
+		}
+		return release(tx, ownerArgs(key.Owner), 1)
 	})
 }
 
-// release takes one context off the count of the owner that args names.
-func release(tx *db.Tx, owner []any, id string) error {
-	if !counted(id) {
-		return nil
-	}
-	last, err := tx.Exec(`DELETE FROM context_owners WHERE tenant = $1 AND subject = $2 AND live = 1`, owner...)
-	if err == nil && last == 0 {
-		_, err = tx.Exec(`UPDATE context_owners SET live = live - 1 WHERE tenant = $1 AND subject = $2`, owner...)
+// release takes contexts off the count of the owner that args names.
+func release(tx *db.Tx, owner []any, contexts int) error {
+	_, err := tx.Exec(`UPDATE context_owners SET live = live - $3 WHERE tenant = $1 AND subject = $2`, append(owner, contexts)...)
+	if err == nil {
+		_, err = tx.Exec(`DELETE FROM context_owners WHERE tenant = $1 AND subject = $2 AND live <= 0`, owner...)
 	}
 	return err
 }

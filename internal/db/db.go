@@ -7,10 +7,11 @@ package db
 import (
 	"context"
 	"crypto/rand"
+	"database/sql"
 	"errors"
-	"fmt"
 	"path/filepath"
 	"sync"
+	"time"
 
 	"github.com/ctxgate/ctxgate/internal/seal"
 )
@@ -35,6 +36,7 @@ type store interface {
 	snapshot(ctx context.Context, fn func(Reader) error) error
 	checkFormat(ctx context.Context, owner string, newest int) error
 	migrate(ctx context.Context, owner string, steps []string) error
+	outsideWrites(ctx context.Context) (int64, error)
 	scrub(ctx context.Context) error
 	close() error
 }
@@ -75,7 +77,10 @@ func Open(ctx context.Context, where Location) (_ *DB, err error) {
 		return nil, err
 	}
 	db.close = sync.OnceValue(db.store.close)
-	if err := db.migrateDeclared(ctx); err != nil {
+	if err = db.migrateDeclared(ctx); err == nil {
+		err = db.ensureSealKey(ctx)
+	}
+	if err != nil {
 		return nil, errors.Join(err, db.Close())
 	}
 	return db, nil
@@ -110,22 +115,22 @@ func (db *DB) Snapshot(ctx context.Context, fn func(Reader) error) error {
 	return db.store.snapshot(ctx, fn)
 }
 
-// SealKey returns the installation's key, which the first call creates.
-func (db *DB) SealKey(ctx context.Context) (key seal.Key, err error) {
+// SealKey returns the installation's key.
+func (db *DB) SealKey(ctx context.Context) (seal.Key, error) { return db.Read(ctx).SealKey() }
+
+func (db *DB) ensureSealKey(ctx context.Context) error {
+	if _, err := db.SealKey(ctx); !errors.Is(err, sql.ErrNoRows) {
+		return err
+	}
+	var key seal.Key
 	rand.Read(key[:])
-	err = db.Write(ctx, "secrets", func(tx *Tx) (err error) {
-		if _, err = tx.Exec(`INSERT INTO secrets VALUES ('seal', $1) ON CONFLICT DO NOTHING`, key[:]); err == nil {
-			key, err = tx.SealKey()
-		}
+	return db.Write(ctx, "secrets", func(tx *Tx) error {
+		_, err := tx.Exec(`INSERT INTO secrets VALUES ('seal', $1) ON CONFLICT DO NOTHING`, key[:])
 		return err
 	})
-	if err != nil {
-		return seal.Key{}, fmt.Errorf("load the sealing key: %w", err)
-	}
-	return key, nil
 }
 
-// SealKey returns the key that DB.SealKey has created.
+// SealKey returns the installation's key.
 func (r Reader) SealKey() (key seal.Key, err error) {
 	var stored []byte
 	if err = r.QueryRow(`SELECT value FROM secrets WHERE name = 'seal'`).Scan(&stored); err == nil && len(stored) != len(key) {
@@ -133,6 +138,18 @@ func (r Reader) SealKey() (key seal.Key, err error) {
 	}
 	copy(key[:], stored)
 	return key, err
+}
+
+// OutsideWrites is a number that changes when another process writes to the
+// SQLite file. In PostgreSQL, where others write all the time, it never does.
+func (db *DB) OutsideWrites(ctx context.Context) (int64, error) { return db.store.outsideWrites(ctx) }
+
+// AwaitReplicas waits, if there may be replicas, for as long as they can go
+// on trusting what they read before a write.
+func (db *DB) AwaitReplicas(trust time.Duration) {
+	if db.shared {
+		time.Sleep(trust)
+	}
 }
 
 // Scrub empties SQLite's write-ahead log, where erased values would linger.

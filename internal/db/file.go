@@ -54,6 +54,11 @@ func (f *file) checkFormat(ctx context.Context, owner string, newest int) error 
 	return f.CheckFormat(ctx, owner, newest)
 }
 
+func (f *file) outsideWrites(ctx context.Context) (version int64, err error) {
+	err = f.Writer.QueryRowContext(ctx, `PRAGMA data_version`).Scan(&version)
+	return version, err
+}
+
 func (f *file) scrub(ctx context.Context) error {
 	var busy bool
 	err := f.Writer.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, new(int), new(int))

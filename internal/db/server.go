@@ -105,6 +105,8 @@ func (s *server) inspect(ctx context.Context) error {
 	return nil
 }
 
+func (s *server) outsideWrites(context.Context) (int64, error) { return 0, nil }
+
 func (s *server) scrub(context.Context) error { return nil }
 
 func (s *server) close() error {

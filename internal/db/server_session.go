@@ -4,7 +4,6 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"time"
 
 	"github.com/jackc/pgx/v5/pgconn"
 
@@ -68,5 +67,5 @@ func public(err error) error {
 			return fault.New(fault.TooLarge, "a name or id is too long to be stored").Because(err)
 		}
 	}
-	return &fault.Error{Code: fault.Unavailable, Message: "the database is unavailable: try again shortly", RetryAfter: time.Second, Cause: err}
+	return fault.NewOutage("the database is unavailable").Because(err)
 }

@@ -70,12 +70,19 @@ type Error struct {
 
 	Scopes     []string      `json:"required_scopes,omitempty"` // with InsufficientScope
 	RetryAfter time.Duration `json:"-"`
-	Cause      error         `json:"-"`
+	// Outage says that the gateway itself cannot serve for now, so that every door answers 503.
+	Outage bool  `json:"-"`
+	Cause  error `json:"-"`
 }
 
 // New makes an error whose message the caller will read.
 func New(code Code, format string, args ...any) *Error {
 	return &Error{Code: code, Message: fmt.Sprintf(format, args...)}
+}
+
+// NewOutage makes the error of a gateway that cannot serve for now.
+func NewOutage(message string) *Error {
+	return &Error{Code: Unavailable, Message: message + ": try again shortly", RetryAfter: time.Second, Outage: true}
 }
 
 // Because attaches the private cause.

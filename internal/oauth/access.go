@@ -146,5 +146,5 @@ func credentialError(err error) error {
 	if ends(err) || errors.Is(err, errNoGrant) {
 		return fault.New(fault.Unauthenticated, "the token was not issued for this endpoint, or its login has ended: log in again")
 	}
-	return fault.New(fault.Unavailable, "the login cannot be checked just now; try again").Because(err)
+	return fault.NewOutage("the login cannot be checked just now").Because(err)
 }

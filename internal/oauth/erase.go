@@ -14,10 +14,8 @@ import (
 // Outside the default realm its name is REALM:TENANT. A running gateway refuses
 // their tokens within a second.
 func EraseTenant(ctx context.Context, database *db.DB, realm, tenant string) error {
-	if err := migrate(ctx, database); err != nil {
-		return fmt.Errorf("erase the logins: %w", err)
-	}
-	return database.Write(ctx, "oauth", func(tx *db.Tx) error {
+	defer database.AwaitReplicas(recheckAfter)
+	return database.Write(ctx, bulkLock, func(tx *db.Tx) error {
 		if _, err := tx.Exec(`DELETE FROM oauth_grants WHERE tenant = $1`, tenantKey(realm, tenant)); err != nil {
 			return fmt.Errorf("erase the logins: %w", err)
 		}

@@ -16,6 +16,8 @@ const (
 	// holdLimit frees a grant whose holder has died.
 	holdLimit = 2 * providerTimeout
 	holdPoll  = 25 * time.Millisecond
+
+	deleteGrant = `DELETE FROM oauth_grants WHERE id = $1`
 )
 
 // errNoGrant stands for a login that is unknown, expired or revoked.
@@ -49,7 +51,7 @@ type ticket struct {
 func (s *Server) addGrant(ctx context.Context, g *grant) error {
 	now := time.Now()
 	g.Expires = now.Add(codeLifetime)
-	return s.DB.Write(ctx, "oauth", func(tx *db.Tx) error {
+	return s.DB.Write(ctx, bulkLock, func(tx *db.Tx) error {
 		_, err := tx.Exec(`DELETE FROM oauth_grants WHERE server = $1 AND subject = $2 AND id NOT IN
 			(SELECT id FROM oauth_grants WHERE server = $1 AND subject = $2 ORDER BY used DESC LIMIT $3)`, s.key, digest(g.Subject), maxGrantsPerUser-1)
 		if err == nil {
@@ -118,7 +120,9 @@ func (s *Server) hold(ctx context.Context, id string) (until int64, err error) {
 }
 
 func (s *Server) revoke(ctx context.Context, id string) error {
-	_, err := s.exec(ctx, `DELETE FROM oauth_grants WHERE id = $1`, id)
-	s.standing.Invalidate(id)
+	_, err := s.exec(ctx, deleteGrant, id)
+	if s.standing.Invalidate(id); err == nil {
+		s.DB.AwaitReplicas(recheckAfter)
+	}
 	return err
 }

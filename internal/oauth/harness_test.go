@@ -22,6 +22,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/rule"
 	"github.com/ctxgate/ctxgate/internal/seal"
 	"github.com/ctxgate/ctxgate/internal/signing"
+	"github.com/ctxgate/ctxgate/internal/testdb"
 )
 
 const (
@@ -43,7 +44,8 @@ type rig struct {
 	provider *oauthtest.Provider
 	browser  *oauthtest.Browser
 	config   Config
-	url, dir string
+	url      string
+	where    db.Location
 	clientID string
 	current  atomic.Pointer[Server]
 	log      lockedBuffer
@@ -61,7 +63,7 @@ func (b *lockedBuffer) Write(line []byte) (int, error) {
 }
 
 func newRig(t testing.TB, changes ...func(*Config)) *rig {
-	r := &rig{TB: t, provider: oauthtest.NewProvider(t, ann()), browser: oauthtest.NewBrowser(t), dir: t.TempDir()}
+	r := &rig{TB: t, provider: oauthtest.NewProvider(t, ann()), browser: oauthtest.NewBrowser(t), where: testdb.Location(t)}
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { r.server().ServeHTTP(w, request) }))
 	t.Cleanup(front.Close)
 	r.url, r.config = front.URL, Config{
@@ -79,16 +81,12 @@ func newRig(t testing.TB, changes ...func(*Config)) *rig {
 
 func (r *rig) server() *Server { return r.current.Load() }
 
-// restart puts a new proxy on the same files, as a restart or another replica does.
+// restart puts a new proxy on the same database, as a restart or another replica does.
 func (r *rig) restart() {
-	database, err := db.Open(r.Context(), db.Location{DataDir: r.dir})
-	r.check(err)
-	r.Cleanup(func() { r.check(database.Close()) })
+	database := testdb.Open(r, r.where)
 	key, err := database.SealKey(r.Context())
 	r.check(err)
-	keys, err := signing.Open(r.Context(), database, seal.New(key))
-	r.check(err)
-	s, err := New(r.Context(), r.config, Options{
+	s, err := New(r.config, Options{
 		Endpoint: "/mcp", Claims: []string{"org"}, Origins: []string{"null", "https://page.example"},
 		Tenants: func(claims map[string]jsontext.Value) (tenants []string) {
 			org := rawjson.Raw(claims["org"])
@@ -99,7 +97,7 @@ func (r *rig) restart() {
 			}
 			return tenants
 		},
-		DB: database, Sealer: seal.New(key), Keys: keys, Log: slog.New(slog.NewTextHandler(&r.log, nil)),
+		DB: database, Sealer: seal.New(key), Keys: signing.New(database), Log: slog.New(slog.NewTextHandler(&r.log, nil)),
 	})
 	r.check(err)
 	r.current.Store(s)
@@ -243,4 +241,12 @@ func (r *rig) works(token string) bool {
 func (r *rig) rows(table string) (count int) {
 	r.check(r.server().DB.Read(r.Context()).QueryRow(`SELECT COUNT(*) FROM ` + table).Scan(&count))
 	return count
+}
+
+func (r *rig) exec(statement string, args ...any) {
+	r.Helper()
+	r.check(r.server().DB.Write(r.Context(), bulkLock, func(tx *db.Tx) error {
+		_, err := tx.Exec(statement, args...)
+		return err
+	}))
 }

@@ -40,7 +40,7 @@ func (p pending[T]) add(r *http.Request, id string, value *T) error {
 		return err
 	}
 	sealed := p.seal(p.purpose, p.key+id, value)
-	return p.DB.Write(r.Context(), "oauth", func(tx *db.Tx) error {
+	return p.DB.Write(r.Context(), bulkLock, func(tx *db.Tx) error {
 		err := sweep(tx, now)
 		if err == nil && crowd.logins > 0 {
 			err = crowd.thin(tx)

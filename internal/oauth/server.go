@@ -9,7 +9,6 @@ package oauth
 
 import (
 	"cmp"
-	"context"
 	"fmt"
 	"log/slog"
 	"maps"
@@ -93,14 +92,11 @@ type Server struct {
 
 var _ identity.Issuer = (*Server)(nil)
 
-// New prepares the tables. It makes no request, so the gateway starts while
+// New makes no request, so the gateway starts while
 // the provider is down. The configuration's placeholders must be expanded.
-func New(ctx context.Context, config Config, options Options) (*Server, error) {
+func New(config Config, options Options) (*Server, error) {
 	origin, err := config.origin()
 	if err = cmp.Or(config.Validate(), err); err != nil {
-		return nil, err
-	}
-	if err := migrate(ctx, options.DB); err != nil {
 		return nil, err
 	}
 	config.Path = cmp.Or(config.Path, DefaultPath)

@@ -55,7 +55,7 @@ func TestConfigurationMistakesAreNamed(t *testing.T) {
 	} {
 		config := Config{PublicURL: "https://mcp.example", Issuer: "https://login.example", ClientID: "id", ClientSecret: "secret", Allow: "true"}
 		change(&config)
-		if _, err := New(t.Context(), config, Options{}); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := New(config, Options{}); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
 	}
@@ -85,17 +85,15 @@ func (r *rig) startFrom(address string) int {
 
 // crowd stores logins under way, each from a machine of its own, spread evenly over sites.
 func (r *rig) crowd(name string, logins, sites int) {
-	_, err := r.server().exec(r.Context(), `WITH RECURSIVE n(i) AS (SELECT 1 UNION ALL SELECT i + 1 FROM n WHERE i < $1)
+	r.exec(`WITH RECURSIVE n(i) AS (SELECT CAST(1 AS BIGINT) UNION ALL SELECT i + 1 FROM n WHERE i < $1)
 		INSERT INTO oauth_flows SELECT $2 || i, $2 || (i % $3), $2 || i, $4 + i, '' FROM n`, logins, name, sites, time.Now().Add(time.Hour).UnixMilli())
-	r.check(err)
 }
 
 func TestASitesLoginsUnderWayAreBounded(t *testing.T) {
 	t.Parallel()
 	r := newRig(t)
 	r.crowd("2001:db8:", maxPendingPerSite-1, 1)
-	_, err := r.server().exec(t.Context(), `UPDATE oauth_flows SET site = '2001:db8::'`)
-	r.check(err)
+	r.exec(`UPDATE oauth_flows SET site = '2001:db8::'`)
 	equal(t, "its last", r.startFrom("[2001:db8:0:1::1]:1"), 200)
 	equal(t, "from another /64 in it", r.startFrom("[2001:db8:0:ffff::1]:1"), 429)
 	equal(t, "another site", r.startFrom("[2001:db8:1::1]:1"), 200)
@@ -158,8 +156,7 @@ func TestOneSourceCannotCrowdOutAnother(t *testing.T) {
 	equal(t, "past the rows", start("[2001:db8::1]:1"), 429)
 	equal(t, "another source", start("192.0.2.2:1"), 200)
 
-	_, err := r.server().exec(t.Context(), `UPDATE oauth_flows SET expires = 1`)
-	r.check(err)
+	r.exec(`UPDATE oauth_flows SET expires = 1`)
 	equal(t, "once they have expired", start("[2001:db8::1]:1"), 200)
 	equal(t, "rows after the sweep", r.rows("oauth_flows"), 1)
 }

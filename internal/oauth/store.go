@@ -15,7 +15,7 @@ import (
 )
 
 // Every row's data is sealed to its id. Times are Unix milliseconds.
-var migrations = []string{`
+var _ = db.Declare("oauth", `
 CREATE TABLE oauth_flows (
 	id      TEXT PRIMARY KEY,
 	site    TEXT NOT NULL,
@@ -37,11 +37,10 @@ CREATE TABLE oauth_grants (
 );
 CREATE INDEX oauth_grants_subject ON oauth_grants (server, subject, used);
 CREATE INDEX oauth_grants_tenant ON oauth_grants (tenant);
-CREATE INDEX oauth_grants_expires ON oauth_grants (expires)`}
+CREATE INDEX oauth_grants_expires ON oauth_grants (expires)`)
 
-func migrate(ctx context.Context, database *db.DB) error {
-	return database.Migrate(ctx, "oauth", migrations...)
-}
+// bulkLock is for the writes that change many rows, which could otherwise deadlock.
+const bulkLock = "oauth"
 
 // sweep deletes what has expired.
 func sweep(tx *db.Tx, now time.Time) error {
@@ -74,11 +73,11 @@ func (s *Server) open(purpose, owner, token string, into any) bool {
 	return genuine && json.Unmarshal(payload, into) == nil
 }
 
-// exec runs one statement, even for a caller that has gone, and reports
-// whether it changed a row.
-func (s *Server) exec(ctx context.Context, query string, args ...any) (changed bool, err error) {
-	err = s.DB.Write(context.WithoutCancel(ctx), "oauth", func(tx *db.Tx) error {
-		rows, err := tx.Exec(query, args...)
+// exec runs one statement on the row whose id is $1, even for a caller that has
+// gone, and reports whether it changed the row.
+func (s *Server) exec(ctx context.Context, query, id string, args ...any) (changed bool, err error) {
+	err = s.DB.Write(context.WithoutCancel(ctx), "oauth "+id, func(tx *db.Tx) error {
+		rows, err := tx.Exec(query, append([]any{id}, args...)...)
 		changed = rows > 0
 		return err
 	})

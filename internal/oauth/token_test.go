@@ -111,8 +111,7 @@ func TestALoginEndsWithTheUsersStanding(t *testing.T) {
 		"a stricter rule":   func(r *rig) { r.config.Allow = "false"; r.restart() },
 		"another realm":     func(r *rig) { r.config.Realm = "partner"; r.restart() },
 		"its lifetime": func(r *rig) {
-			_, err := r.server().exec(r.Context(), `UPDATE oauth_grants SET expires = 1`)
-			r.check(err)
+			r.exec(`UPDATE oauth_grants SET expires = 1`)
 		},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -206,7 +205,7 @@ func TestProviderTokensAreSealedAndRenewedWhenDue(t *testing.T) {
 	}
 
 	visible := []byte(tokens.body + string(credential.AllClaims) + r.log.String())
-	files, _ := filepath.Glob(filepath.Join(r.dir, "*"))
+	files, _ := filepath.Glob(filepath.Join(r.where.DataDir, "*"))
 	for _, file := range files {
 		content, err := os.ReadFile(file)
 		r.check(err)

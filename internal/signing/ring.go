@@ -14,6 +14,8 @@ import (
 	"github.com/lestrrat-go/jwx/v3/jwk"
 
 	"github.com/ctxgate/ctxgate/internal/db"
+	"github.com/ctxgate/ctxgate/internal/fault"
+	"github.com/ctxgate/ctxgate/internal/seal"
 )
 
 const (
@@ -22,10 +24,11 @@ const (
 	sealPurpose = "signing key"
 )
 
+var errUnsealed = fault.New(fault.Unavailable, "a signing key does not open with the sealing key: run `ctxgate keys rotate-signing`")
+
 // ring is one version of the keys, oldest first. It never changes.
 type ring struct {
 	keys     []*key
-	latest   int64 // the newest key's number
 	document []byte
 }
 
@@ -35,6 +38,13 @@ type key struct {
 	public       *ecdsa.PublicKey
 	private      *ecdsa.PrivateKey // nil once it is erased
 	starts, ends time.Time         // when it signs; ends is zero until it has a successor
+}
+
+func (r *ring) latest() *key {
+	if len(r.keys) == 0 {
+		return new(key)
+	}
+	return r.keys[len(r.keys)-1]
 }
 
 func (r *ring) find(id string) *key {
@@ -52,16 +62,17 @@ func (r *ring) signer(now time.Time) *key {
 
 // load returns the keys in memory if they are fresh and will do, and else the database's.
 func (k *Keys) load(ctx context.Context, willDo func(*ring) bool) (*ring, error) {
+	arrived := time.Now()
 	k.mu.Lock()
 	defer k.mu.Unlock()
 	now := time.Now()
-	if now.Sub(k.loaded) < freshness && willDo(k.ring) {
+	if k.loaded.After(arrived) || now.Sub(k.loaded) < freshness && willDo(k.ring) {
 		return k.ring, nil
 	}
-	var latest int64
-	err := k.db.Read(ctx).QueryRow(selectLatest).Scan(&latest)
+	var latest string // by its id, since a restore can bring a number back
+	err := k.db.Read(ctx).QueryRow(`SELECT COALESCE((SELECT id FROM signing_keys ORDER BY number DESC LIMIT 1), '')`).Scan(&latest)
 	keys := k.ring
-	if err == nil && latest != keys.latest {
+	if err == nil && latest != keys.latest().id {
 		keys, err = k.read(ctx)
 	}
 	if err != nil {
@@ -72,13 +83,19 @@ func (k *Keys) load(ctx context.Context, willDo func(*ring) bool) (*ring, error)
 }
 
 func (k *Keys) read(ctx context.Context) (*ring, error) {
-	keys, err := db.Collect(k.db.Read(ctx), k.scan, `SELECT number, id, public, private, starts FROM signing_keys ORDER BY number`)
+	sealKey, err := k.db.Read(ctx).SealKey()
+	if err != nil {
+		return nil, err
+	}
+	sealer := seal.New(sealKey)
+	keys, err := db.Collect(k.db.Read(ctx), func(row db.Row) (*key, error) { return scan(row, sealer) },
+		`SELECT number, id, public, private, starts FROM signing_keys ORDER BY number`)
 	if err != nil {
 		return nil, err
 	}
 	r, published := &ring{keys: keys}, make([]jwk.Key, len(keys))
 	for i, key := range keys {
-		if r.latest = key.number; i > 0 {
+		if i > 0 {
 			keys[i-1].ends = key.starts
 		}
 		if published[i], err = publish(key.public); err != nil {
@@ -90,7 +107,7 @@ func (k *Keys) read(ctx context.Context) (*ring, error) {
 	return r, err
 }
 
-func (k *Keys) scan(row db.Row) (_ *key, err error) {
+func scan(row db.Row, sealer *seal.Sealer) (_ *key, err error) {
 	var (
 		read   key
 		public []byte
@@ -104,9 +121,9 @@ func (k *Keys) scan(row db.Row) (_ *key, err error) {
 	if read.public, err = ecdsa.ParseUncompressedPublicKey(elliptic.P256(), public); err != nil || sealed == "" {
 		return &read, err
 	}
-	private, genuine := k.sealer.Open(sealPurpose, read.id, sealed)
+	private, genuine := sealer.Open(sealPurpose, read.id, sealed)
 	if !genuine {
-		return nil, errors.New("one does not open with the sealing key: run `ctxgate keys rotate-signing`")
+		return nil, errUnsealed
 	}
 	read.private, err = ecdsa.ParseRawPrivateKey(elliptic.P256(), private)
 	return &read, err

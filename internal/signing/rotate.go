@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/internal/db"
+	"github.com/ctxgate/ctxgate/internal/seal"
 )
 
 const (
@@ -20,11 +21,8 @@ const (
 	notice = 24 * time.Hour
 )
 
-const (
-	createKeys = `CREATE TABLE signing_keys (
-		number BIGINT PRIMARY KEY, id TEXT NOT NULL, public BYTEA NOT NULL, private TEXT NOT NULL, starts BIGINT NOT NULL)`
-	selectLatest = `SELECT COALESCE(MAX(number), 0) FROM signing_keys`
-)
+var _ = db.Declare("signing", `CREATE TABLE signing_keys (
+	number BIGINT PRIMARY KEY, id TEXT NOT NULL, public BYTEA NOT NULL, private TEXT NOT NULL, starts BIGINT NOT NULL)`)
 
 // Rotate signs with a new key from now on, erases the private half of all
 // others, and returns the new key's id.
@@ -32,28 +30,30 @@ func (k *Keys) Rotate(ctx context.Context) (id string, err error) {
 	now := time.Now()
 	err = k.db.Write(ctx, "signing", func(tx *db.Tx) error {
 		var latest int64
-		if err := tx.QueryRow(selectLatest).Scan(&latest); err != nil {
+		if err := tx.QueryRow(`SELECT COALESCE(MAX(number), 0) FROM signing_keys`).Scan(&latest); err != nil {
 			return err
 		}
 		// A key that was waiting for its turn ends now too.
 		_, err := tx.Exec(`UPDATE signing_keys SET private = '', starts = CASE WHEN starts > $1 THEN $1 ELSE starts END`, now.UnixMilli())
 		if err == nil {
-			id, err = k.insert(tx, latest+1, now)
+			id, err = insert(tx, latest+1, now)
 		}
 		return err
 	})
 	if err != nil {
 		return "", fmt.Errorf("rotate the signing key: %w", err)
 	}
+	k.db.AwaitReplicas(freshness)
 	_, err = k.load(ctx, never)
 	return id, err
 }
 
-func never(*ring) bool { return false }
+func never(*ring) bool  { return false }
+func always(*ring) bool { return true }
 
 // ready returns keys that can sign, after making the first or the next if it is due.
-func (k *Keys) ready(ctx context.Context, now time.Time) (*ring, error) {
-	keys, err := k.load(ctx, func(*ring) bool { return true })
+func (k *Keys) ready(ctx context.Context, now time.Time, willDo func(*ring) bool) (*ring, error) {
+	keys, err := k.load(ctx, willDo)
 	if err != nil {
 		return nil, err
 	}
@@ -65,9 +65,9 @@ func (k *Keys) ready(ctx context.Context, now time.Time) (*ring, error) {
 		starts = now.Add(notice)
 	}
 	err = k.db.Write(ctx, "signing", func(tx *db.Tx) error {
-		_, err := tx.Exec(`UPDATE signing_keys SET private = '' WHERE number < $1`, keys.latest)
+		_, err := tx.Exec(`UPDATE signing_keys SET private = '' WHERE number < $1`, keys.latest().number)
 		if err == nil {
-			_, err = k.insert(tx, keys.latest+1, starts)
+			_, err = insert(tx, keys.latest().number+1, starts)
 		}
 		return err
 	})
@@ -78,7 +78,7 @@ func (k *Keys) ready(ctx context.Context, now time.Time) (*ring, error) {
 }
 
 // insert makes a key. Of several callers that want the same number, the first wins.
-func (k *Keys) insert(tx *db.Tx, number int64, starts time.Time) (id string, err error) {
+func insert(tx *db.Tx, number int64, starts time.Time) (id string, err error) {
 	pair, err := ecdsa.GenerateKey(elliptic.P256(), rand.Reader)
 	if err != nil {
 		return "", err
@@ -86,11 +86,12 @@ func (k *Keys) insert(tx *db.Tx, number int64, starts time.Time) (id string, err
 	private, privateErr := pair.Bytes()
 	public, publicErr := pair.PublicKey.Bytes()
 	published, err := publish(&pair.PublicKey)
-	if err := errors.Join(privateErr, publicErr, err); err != nil {
+	sealKey, sealErr := tx.SealKey()
+	if err := errors.Join(privateErr, publicErr, sealErr, err); err != nil {
 		return "", err
 	}
 	id, _ = published.KeyID()
 	_, err = tx.Exec(`INSERT INTO signing_keys VALUES ($1, $2, $3, $4, $5) ON CONFLICT DO NOTHING`,
-		number, id, public, k.sealer.Seal(sealPurpose, id, private), starts.UnixMilli())
+		number, id, public, seal.New(sealKey).Seal(sealPurpose, id, private), starts.UnixMilli())
 	return id, err
 }

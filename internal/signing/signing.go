@@ -20,7 +20,6 @@ import (
 	"github.com/lestrrat-go/jwx/v3/jws"
 
 	"github.com/ctxgate/ctxgate/internal/db"
-	"github.com/ctxgate/ctxgate/internal/seal"
 	"github.com/ctxgate/ctxgate/internal/web"
 )
 
@@ -34,18 +33,15 @@ var ErrInvalid = errors.New("the token is not signed by this gateway")
 // Keys signs and verifies. It is safe for concurrent use, also with other
 // processes on the same database, and has nothing to close.
 type Keys struct {
-	db     *db.DB
-	sealer *seal.Sealer
+	db *db.DB
 
 	mu     sync.Mutex // covers ring and loaded
 	ring   *ring
 	loaded time.Time
 }
 
-// Open prepares the table. The first key is made when it is needed.
-func Open(ctx context.Context, database *db.DB, sealer *seal.Sealer) (*Keys, error) {
-	return &Keys{db: database, sealer: sealer, ring: new(ring)}, database.Migrate(ctx, "signing", createKeys)
-}
+// New returns the keys in a database. The first is made when it is needed.
+func New(database *db.DB) *Keys { return &Keys{db: database, ring: new(ring)} }
 
 // Sign returns claims, in their JSON form, as a compact JWS of that type. It
 // adds no claim of its own. It must not be called within a database write.
@@ -55,7 +51,7 @@ func (k *Keys) Sign(ctx context.Context, typ string, claims any) (string, error)
 		return "", fmt.Errorf("sign %s: %w", typ, err)
 	}
 	now := time.Now()
-	keys, err := k.ready(ctx, now)
+	keys, err := k.ready(ctx, now, always)
 	if err != nil {
 		return "", err
 	}
@@ -97,7 +93,7 @@ func (k *Keys) VerifyRecent(ctx context.Context, typ, token string, lifetime tim
 
 // JWKS returns every public key as a JSON Web Key Set, which must not be changed.
 func (k *Keys) JWKS(ctx context.Context) ([]byte, error) {
-	keys, err := k.ready(ctx, time.Now())
+	keys, err := k.ready(ctx, time.Now(), never) // another process may be signing with a new key
 	if err != nil {
 		return nil, err
 	}

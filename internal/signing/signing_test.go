@@ -15,7 +15,7 @@ import (
 	"github.com/lestrrat-go/jwx/v3/jws"
 
 	"github.com/ctxgate/ctxgate/internal/db"
-	"github.com/ctxgate/ctxgate/internal/seal"
+	"github.com/ctxgate/ctxgate/internal/testdb"
 )
 
 func must[T any](value T, err error) T {
@@ -25,11 +25,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// open stands for one process on a data directory.
-func open(t *testing.T, dir string) *Keys {
-	database := must(db.Open(t.Context(), db.Location{DataDir: dir}))
-	t.Cleanup(func() { database.Close() })
-	return must(Open(t.Context(), database, seal.New(must(database.SealKey(t.Context())))))
+// open stands for one process on a database.
+func open(t *testing.T, where db.Location) *Keys {
+	return New(testdb.Open(t, where))
 }
 
 func sign(t *testing.T, k *Keys) (token, keyID string) {
@@ -39,7 +37,7 @@ func sign(t *testing.T, k *Keys) (token, keyID string) {
 }
 
 func TestPublishedKeysVerifyTokens(t *testing.T) {
-	k := open(t, t.TempDir())
+	k := open(t, testdb.Location(t))
 	token, _ := sign(t, k)
 	must(k.Rotate(t.Context()))
 	served := httptest.NewRecorder()
@@ -52,9 +50,9 @@ func TestPublishedKeysVerifyTokens(t *testing.T) {
 }
 
 func TestOnlyOurTokensOfTheTypeVerify(t *testing.T) {
-	k := open(t, t.TempDir())
+	k := open(t, testdb.Location(t))
 	token, _ := sign(t, k)
-	foreign, _ := sign(t, open(t, t.TempDir()))
+	foreign, _ := sign(t, open(t, testdb.Location(t)))
 	parts := strings.Split(token, ".")
 	for name, bad := range map[string]string{
 		"another installation's": foreign, "empty": "", "unsigned": parts[0] + "." + parts[1] + ".",
@@ -68,30 +66,34 @@ func TestOnlyOurTokensOfTheTypeVerify(t *testing.T) {
 }
 
 func TestProcessesAgreeOnTheFirstKey(t *testing.T) {
-	dir, ids := t.TempDir(), make([]string, 8)
-	processes := []*Keys{open(t, dir), open(t, dir)}
+	where, ids := testdb.Location(t), make([]string, 8)
+	processes := []*Keys{open(t, where), open(t, where)}
 	var signers sync.WaitGroup
 	for i := range ids {
 		signers.Go(func() { _, ids[i] = sign(t, processes[i%2]) })
 	}
 	signers.Wait()
-	if _, later := sign(t, open(t, dir)); strings.Join(ids, "") != strings.Repeat(later, len(ids)) {
+	if _, later := sign(t, open(t, where)); strings.Join(ids, "") != strings.Repeat(later, len(ids)) {
 		t.Errorf("got %v, then %s", ids, later)
 	}
 }
 
 func TestRotationReachesOtherProcesses(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		dir := t.TempDir()
-		server, command := open(t, dir), open(t, dir)
+		where := testdb.SQLite(t)
+		server, other, command := open(t, where), open(t, where), open(t, where)
 		old, _ := sign(t, server)
 		rotated := must(command.Rotate(t.Context()))
 		time.Sleep(time.Second)
 		if _, id := sign(t, server); id != rotated {
 			t.Errorf("it signs with %s, want %s", id, rotated)
 		}
+		must(other.JWKS(t.Context()))
 		must(command.Rotate(t.Context()))
-		newest, _ := sign(t, command)
+		newest, id := sign(t, command)
+		if !bytes.Contains(must(other.JWKS(t.Context())), []byte(id)) {
+			t.Error("the key that signs is not published")
+		}
 		must(server.VerifyRecent(t.Context(), "receipt", newest, time.Hour)) // with no wait
 		must(server.VerifyRecent(t.Context(), "receipt", old, time.Hour))
 
@@ -104,7 +106,7 @@ func TestRotationReachesOtherProcesses(t *testing.T) {
 
 func TestAnOldKeyIsSucceededWithNotice(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		k := open(t, t.TempDir())
+		k := open(t, testdb.SQLite(t))
 		_, first := sign(t, k)
 		time.Sleep(maxAge)
 		_, during := sign(t, k)
@@ -127,9 +129,13 @@ func TestAnOldKeyIsSucceededWithNotice(t *testing.T) {
 }
 
 func TestPrivateKeysAreSealedAndErased(t *testing.T) {
-	k := open(t, t.TempDir())
+	k := open(t, testdb.Location(t))
 	sign(t, k)
-	stranger := must(Open(t.Context(), k.db, seal.New(seal.Key{1})))
+	must(0, k.db.Write(t.Context(), "secrets", func(tx *db.Tx) error {
+		_, err := tx.Exec(`UPDATE secrets SET value = $1`, make([]byte, 32))
+		return err
+	}))
+	stranger := New(k.db)
 	if _, err := stranger.Sign(t.Context(), "receipt", struct{}{}); err == nil {
 		t.Fatal("the key opened without the sealing key")
 	}

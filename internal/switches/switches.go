@@ -6,6 +6,7 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math/rand/v2"
 	"slices"
 	"sync"
 	"sync/atomic"
@@ -15,8 +16,13 @@ import (
 	"github.com/ctxgate/ctxgate/internal/fault"
 )
 
-// interval is how long another process's change can go unnoticed.
-const interval = 250 * time.Millisecond
+const (
+	// interval is how long another process's change can go unnoticed.
+	interval = 250 * time.Millisecond
+	// outageLimit is how long a replica trusts switches that it cannot read. It
+	// may be the only one that is cut off from the database.
+	outageLimit = 30 * time.Second
+)
 
 // Kind is what a switch turns off.
 type Kind string
@@ -38,11 +44,13 @@ type Switch struct {
 	Since time.Time `json:"since"`
 }
 
-var migrations = []string{
-	`CREATE TABLE switches (kind TEXT NOT NULL, name TEXT NOT NULL, since BIGINT NOT NULL, PRIMARY KEY (kind, name))`,
-	`CREATE TABLE switches_version (version BIGINT NOT NULL)`,
-	`INSERT INTO switches_version VALUES (1)`,
-}
+// The version is random, so that none comes again after a restore.
+var _ = db.Declare("switches", `
+CREATE TABLE switches (kind TEXT NOT NULL, name BYTEA NOT NULL, since BIGINT NOT NULL, PRIMARY KEY (kind, name));
+CREATE TABLE switches_version (version BIGINT NOT NULL);
+INSERT INTO switches_version VALUES (1)`)
+
+var errUnknown = fault.NewOutage("the database is unavailable, so the gateway cannot tell what is switched off")
 
 type target struct {
 	kind Kind
@@ -53,6 +61,8 @@ type target struct {
 type Board struct {
 	db  *db.DB
 	off atomic.Pointer[map[target]bool]
+	// unknown is set past outageLimit.
+	unknown atomic.Bool
 
 	loading sync.Mutex // covers version
 	version int64
@@ -64,9 +74,6 @@ type Board struct {
 // Open reads the switches, and follows them until Close.
 func Open(ctx context.Context, database *db.DB, log *slog.Logger) (*Board, error) {
 	b := &Board{db: database}
-	if err := database.Migrate(ctx, "switches", migrations...); err != nil {
-		return nil, err
-	}
 	if err := b.load(ctx); err != nil {
 		return nil, err
 	}
@@ -84,9 +91,11 @@ func (b *Board) Close() {
 // Off reports whether something is switched off.
 func (b *Board) Off(kind Kind, name string) bool { return (*b.off.Load())[target{kind, name}] }
 
-// Check returns the caller's error if something is switched off.
+// Check returns the caller's error if something is, or may have been, switched off.
 func (b *Board) Check(kind Kind, name string) error {
 	switch {
+	case b.unknown.Load():
+		return errUnknown
 	case !b.Off(kind, name):
 		return nil
 	case kind == Key:
@@ -105,18 +114,19 @@ func (b *Board) Set(ctx context.Context, kind Kind, name string, off bool) (chan
 	err = b.db.Write(ctx, "switches", func(tx *db.Tx) (err error) {
 		var rows int64
 		if off {
-			rows, err = tx.Exec(`INSERT INTO switches VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, string(kind), name, time.Now().Unix())
+			rows, err = tx.Exec(`INSERT INTO switches VALUES ($1, $2, $3) ON CONFLICT DO NOTHING`, string(kind), []byte(name), time.Now().Unix())
 		} else {
-			rows, err = tx.Exec(`DELETE FROM switches WHERE kind = $1 AND name = $2`, string(kind), name)
+			rows, err = tx.Exec(`DELETE FROM switches WHERE kind = $1 AND name = $2`, string(kind), []byte(name))
 		}
 		if changed = rows > 0; changed {
-			_, err = tx.Exec(`UPDATE switches_version SET version = version + 1`)
+			_, err = tx.Exec(`UPDATE switches_version SET version = $1`, rand.Int64())
 		}
 		return err
 	})
 	if err != nil {
 		return false, err
 	}
+	b.db.AwaitReplicas(2 * interval)
 	return changed, b.load(ctx)
 }
 
@@ -131,7 +141,7 @@ func (b *Board) List(ctx context.Context) ([]Switch, error) {
 }
 
 func (b *Board) follow(ctx context.Context, log *slog.Logger) {
-	for ticks, failing := time.Tick(interval), false; ; {
+	for ticks, failing, read := time.Tick(interval), false, time.Now(); ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -141,7 +151,10 @@ func (b *Board) follow(ctx context.Context, log *slog.Logger) {
 		if err != nil && !failing && ctx.Err() == nil {
 			log.WarnContext(ctx, "the switches stay as they were until the database answers", "error", err.Error())
 		}
-		failing = err != nil
+		if failing = err != nil; !failing {
+			read = time.Now()
+		}
+		b.unknown.Store(b.db.Shared() && time.Since(read) > outageLimit)
 	}
 }
 

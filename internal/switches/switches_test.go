@@ -8,6 +8,7 @@ import (
 
 	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/fault"
+	"github.com/ctxgate/ctxgate/internal/testdb"
 )
 
 func must[T any](value T, err error) T {
@@ -17,9 +18,9 @@ func must[T any](value T, err error) T {
 	return value
 }
 
-// open stands for one process on a data directory.
-func open(t *testing.T, dir string) *Board {
-	database := must(db.Open(t.Context(), db.Location{DataDir: dir}))
+// open stands for one process on a database.
+func open(t *testing.T, where db.Location) *Board {
+	database := must(db.Open(t.Context(), where))
 	board := must(Open(t.Context(), database, slog.New(slog.DiscardHandler)))
 	t.Cleanup(func() { board.Close(); database.Close() })
 	return board
@@ -27,14 +28,14 @@ func open(t *testing.T, dir string) *Board {
 
 func TestOtherProcessesFollowWithinASecond(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		dir := t.TempDir()
-		server, command := open(t, dir), open(t, dir)
+		where := testdb.SQLite(t)
+		server, command := open(t, where), open(t, where)
 		for kind, code := range map[Kind]fault.Code{Skill: fault.NotFound, Key: fault.Unauthenticated, Tenant: fault.ContextForbidden} {
 			if !must(command.Set(t.Context(), kind, "x", true)) || must(command.Set(t.Context(), kind, "x", true)) {
 				t.Errorf("%s: only the first Set is a change", kind)
 			}
 			time.Sleep(time.Second)
-			if err := server.Check(kind, "x"); !fault.Is(err, code) || server.Off(kind, "X") || !open(t, dir).Off(kind, "x") {
+			if err := server.Check(kind, "x"); !fault.Is(err, code) || server.Off(kind, "X") || !open(t, where).Off(kind, "x") {
 				t.Errorf("%s: got %v", kind, err)
 			}
 			if all := must(server.List(t.Context())); len(all) != 1 || all[0].Kind != kind {
@@ -49,7 +50,7 @@ func TestOtherProcessesFollowWithinASecond(t *testing.T) {
 
 func TestAnOutageSwitchesNothingOn(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		board := open(t, t.TempDir())
+		board := open(t, testdb.SQLite(t))
 		must(board.Set(t.Context(), Tenant, "acme", true))
 		board.db.Close()
 		if time.Sleep(time.Second); !board.Off(Tenant, "acme") {
@@ -59,7 +60,7 @@ func TestAnOutageSwitchesNothingOn(t *testing.T) {
 }
 
 func TestASwitchNamesSomething(t *testing.T) {
-	board := open(t, t.TempDir())
+	board := open(t, testdb.Location(t))
 	for kind, name := range map[Kind]string{"user": "ann", Key: ""} {
 		if _, err := board.Set(t.Context(), kind, name, true); err == nil {
 			t.Errorf("%s %q was switched off", kind, name)

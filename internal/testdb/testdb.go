@@ -21,12 +21,15 @@ const Variable = "CTXGATE_TEST_POSTGRES"
 // Location is an empty installation that ends with the test.
 func Location(t testing.TB) db.Location {
 	t.Helper()
-	where := db.Location{DataDir: t.TempDir()}
+	where := SQLite(t)
 	if os.Getenv(Variable) != "" {
 		where.Postgres = Postgres(t)
 	}
 	return where
 }
+
+// SQLite is Location for a test of the files, or one on synctest's clock.
+func SQLite(t testing.TB) db.Location { return db.Location{DataDir: t.TempDir()} }
 
 // Postgres is the URL of an empty schema that ends with the test. Without a
 // server the test fails.
