@@ -7,6 +7,8 @@ import (
 	"errors"
 	"fmt"
 	"net/http"
+	"strings"
+	"syscall"
 	"time"
 
 	"github.com/ctxgate/ctxgate/policy"
@@ -113,7 +115,16 @@ func From(err error) *Error {
 	if errors.Is(err, context.Canceled) {
 		return New(Unavailable, "the call was cancelled").Because(err)
 	}
+	if isDiskFailure(err) {
+		return NewOutage("the gateway cannot use its disk, which may be full").Because(err)
+	}
 	return New(Unavailable, "the gateway could not complete the call; its log has the cause").Because(err)
+}
+
+// isDiskFailure goes by the text of SQLite's errors, which is the same in both drivers.
+func isDiskFailure(err error) bool {
+	return errors.Is(err, syscall.ENOSPC) || errors.Is(err, syscall.EDQUOT) ||
+		err != nil && (strings.Contains(err.Error(), "database or disk is full") || strings.Contains(err.Error(), "disk I/O error"))
 }
 
 // Is reports whether err's public form has the code.
