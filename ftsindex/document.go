@@ -15,6 +15,8 @@ import (
 const (
 	MaxDocumentBytes = 16 << 20
 	MaxIDBytes       = 1024
+	// MaxFieldValues counts each field, and each member of one that is a list.
+	MaxFieldValues = 100_000
 )
 
 // Document is what a Store keeps and finds.
@@ -116,6 +118,8 @@ func (d Document) validate() error {
 		return tooLarge("an id of %d bytes is past the limit of %d: use a shorter one", len(d.ID), MaxIDBytes)
 	case d.Size() > MaxDocumentBytes:
 		return errDocumentSize(d.Size())
+	case d.hasTooManyValues():
+		return tooLarge("document %.80q has more fields and list members than the limit of %d: split it", d.ID, MaxFieldValues)
 	case !utf8.ValidString(d.ID) || !utf8.ValidString(d.Title) || !utf8.ValidString(d.Text):
 		return invalid("document %.80q is not UTF-8: convert it", d.ID)
 	}
@@ -123,6 +127,24 @@ func (d Document) validate() error {
 		return invalid("document %.80q: the year must be from 0 to 9999, and the zone less than 24 hours from UTC", d.ID)
 	}
 	return nil
+}
+
+// hasTooManyValues needs fields that are valid JSON.
+func (d Document) hasTooManyValues() bool {
+	if d.Size() <= MaxFieldValues { // each takes a byte at least
+		return false
+	}
+	count := len(d.Fields)
+	for _, value := range d.Fields {
+		if value.Kind() != '[' {
+			continue
+		}
+		list := jsontext.NewDecoder(bytes.NewBuffer(value))
+		for _, err := list.ReadToken(); err == nil && list.PeekKind() != ']' && count <= MaxFieldValues; err = list.SkipValue() {
+			count++
+		}
+	}
+	return count > MaxFieldValues
 }
 
 // Size is the bytes that count towards MaxDocumentBytes.

@@ -1,6 +1,7 @@
 package ftsindex
 
 import (
+	"bytes"
 	"fmt"
 	"strings"
 	"testing"
@@ -73,4 +74,13 @@ func FuzzDocumentsSurviveExport(f *testing.F) {
 			t.Errorf("%s became %s, %v", first, second, err)
 		}
 	})
+}
+
+func TestFieldValuesAreLimited(t *testing.T) {
+	withList := func(members int) error {
+		_, err := ParseDocument(fmt.Appendf(nil, `{"id": 1, "list": [[0, 0]%s]}`, bytes.Repeat([]byte(",0"), members-1)), nil)
+		return err
+	}
+	check(t, withList(MaxFieldValues-1))
+	wantInputError(t, withList(MaxFieldValues), "limit of 100000")
 }

@@ -17,8 +17,8 @@ import (
 type file struct {
 	db   *sqlite.DB
 	path string
-	// identity is the file that had the path when it was opened.
-	identity fs.FileInfo
+	// These are the files that had the path, and its log's, when it was opened.
+	identity, logIdentity fs.FileInfo
 	// turns holds a token for each reader in use.
 	turns chan struct{}
 	// advancing is held while a view catches up, so that only one reader does the work.
@@ -47,6 +47,7 @@ func openFile(path string, readers int, pragmas ...string) (*file, error) {
 	if err != nil {
 		return nil, errors.Join(err, f.db.Close())
 	}
+	f.logIdentity, _ = os.Stat(path + "-wal") // if it is gone already, lostLog says so
 	return f, nil
 }
 
@@ -70,9 +71,13 @@ func unlink(path string) (err error) {
 }
 
 // moved reports whether the path now leads to another file, or to none.
-func (f *file) moved() bool {
-	now, err := os.Stat(f.path)
-	return err != nil || !os.SameFile(f.identity, now)
+func (f *file) moved() bool { return !leadsTo(f.path, f.identity) }
+
+func (f *file) lostLog() bool { return !leadsTo(f.path+"-wal", f.logIdentity) }
+
+func leadsTo(path string, identity fs.FileInfo) bool {
+	now, err := os.Stat(path)
+	return err == nil && os.SameFile(identity, now)
 }
 
 func (f *file) close() error {

@@ -64,7 +64,7 @@ func (s *Store) hold(ctx context.Context, targets []target, fn func() error) err
 			useless = true
 			s.log.WarnContext(ctx, "a search index is damaged, so it is built afresh", "file", f.path, "error", damage.Err.Error())
 		}
-		if useless {
+		if useless || err != nil && f.lostLog() {
 			if err := s.files.discard(f); err != nil {
 				return err
 			}

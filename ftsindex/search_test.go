@@ -246,3 +246,12 @@ func FuzzAnyTextIsAQueryAndADocument(f *testing.F) {
 		}
 	})
 }
+
+func TestPhrasesPastTheirBudgetArePlainWords(t *testing.T) {
+	s := newStore(t)
+	put(t, s, acme, "a: valve")
+	phrase := func(words int) string { return `"` + strings.Repeat("valve ", words) + `"` }
+	expect(t, s, acme, Query{Text: phrase(128)}, "")
+	expect(t, s, acme, Query{Text: phrase(129)}, "a")
+	expect(t, s, acme, Query{Text: phrase(100) + phrase(29)}, "a")
+}

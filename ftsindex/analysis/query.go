@@ -6,9 +6,12 @@ import (
 	"unicode/utf8"
 )
 
-// maxOperators is how many phrases and prefixes one query may have. Further
-// ones are read as plain words.
-const maxOperators = 32
+// A query may have this many phrases and prefixes, and this many terms in all
+// its phrases. Further ones are read as plain words.
+const (
+	maxOperators   = 32
+	maxPhraseTerms = 128
+)
 
 // Pattern is a term, or several that must follow one another.
 type Pattern struct {
@@ -79,11 +82,12 @@ func cutQuote(text string) (before, after string, found bool) {
 }
 
 type parser struct {
-	vocabulary *Vocabulary
-	clauses    []Clause
-	seen       map[string]int // index in clauses, by key
-	stopped    []Clause       // built-in stop words
-	operators  int
+	vocabulary  *Vocabulary
+	clauses     []Clause
+	seen        map[string]int // index in clauses, by key
+	stopped     []Clause       // built-in stop words
+	operators   int
+	phraseTerms int
 }
 
 // finish falls back on the stop words of a query that has nothing else.
@@ -108,8 +112,11 @@ func (p *parser) add(key string, c Clause) {
 }
 
 func (p *parser) phrase(text string) {
-	if terms := Terms(text); len(terms) > 0 {
+	if terms := Terms(text); p.phraseTerms+len(terms) > maxPhraseTerms {
+		p.words(text)
+	} else if len(terms) > 0 {
 		p.operators++
+		p.phraseTerms += len(terms)
 		p.add(strings.Join(terms, " "), Clause{Label: `"` + text + `"`, Patterns: []Pattern{{Terms: terms}}, Weight: 1})
 	}
 }

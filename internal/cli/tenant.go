@@ -5,9 +5,8 @@ import (
 	"bufio"
 	"errors"
 	"fmt"
+	"io"
 	"maps"
-	"os"
-	"path/filepath"
 	"slices"
 	"strings"
 	"text/tabwriter"
@@ -160,7 +159,6 @@ func (c *tenantCommand) export(cmd *cobra.Command, _ string) (err error) {
 	return errors.Join(err, out.Flush())
 }
 
-// backup leaves an earlier file of the name as it is until the new one is whole.
 func (c *tenantCommand) backup(cmd *cobra.Command, name string) error {
 	holdings, err := c.Describe(cmd.Context(), c.tenant)
 	if err != nil {
@@ -168,15 +166,7 @@ func (c *tenantCommand) backup(cmd *cobra.Command, name string) error {
 	} else if holdings.Empty() {
 		return c.errNoData()
 	}
-	file, err := os.CreateTemp(filepath.Dir(name), ".backup-")
-	if err != nil {
-		return err
-	}
-	defer os.Remove(file.Name())
-	if err := errors.Join(c.Backup(cmd.Context(), holdings, file), file.Sync(), file.Close()); err != nil {
-		return err
-	}
-	if err := os.Rename(file.Name(), name); err != nil {
+	if err := writeWhole(name, func(file io.Writer) error { return c.Backup(cmd.Context(), holdings, file) }); err != nil {
 		return err
 	}
 	fmt.Fprintf(cmd.OutOrStdout(), "Saved %s of %s.\n", describeHoldings(holdings), c.tenant)
