@@ -112,11 +112,13 @@ func (s *Source) Heads(ctx context.Context, partitions []ftsindex.Partition) ([]
 
 // selectChanges is one statement, so that the head and the page are of one
 // instant. It has no row if the reader has diverged, and one of number 0 if nothing changed.
+// The limit is hidden from the planner, which would otherwise sort all the rows
+// of a newly loaded tenant for each page.
 const selectChanges = `
 	SELECT p.number, p.mark, coalesce(d.number, 0), d.collection, d.id, d.body
 	FROM document_partitions p LEFT JOIN (
 		SELECT *, sum(coalesce(octet_length(body), 0)) OVER (ORDER BY number ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING) AS before
-		FROM (SELECT * FROM documents WHERE epoch = $1 AND number > $2 ORDER BY number LIMIT $7) next
+		FROM (SELECT * FROM documents WHERE epoch = $1 AND number > $2 ORDER BY number LIMIT (SELECT $7::BIGINT)) next
 	) d ON coalesce(d.before, 0) < $8
 	WHERE p.epoch = $1
 		AND EXISTS (SELECT FROM document_writes WHERE epoch = $1 AND number = $3 AND mark = $4)

@@ -85,7 +85,8 @@ func (w *write) put(changes []ftsindex.Change) error {
 
 // Put implements ftsindex.Source.
 func (s *Source) Put(ctx context.Context, p ftsindex.Partition, batch ftsindex.Batch) (number int64, err error) {
-	const hasRoom = `SELECT EXISTS (SELECT FROM documents WHERE epoch = $1 AND collection = $2 AND body IS NOT NULL)
+	// EXISTS would have the planner scan the table for a first match.
+	const hasRoom = `SELECT (SELECT id FROM documents WHERE epoch = $1 AND collection = $2 AND body IS NOT NULL ORDER BY id LIMIT 1) IS NOT NULL
 		OR (SELECT count(DISTINCT collection) FROM documents WHERE epoch = $1 AND body IS NOT NULL) < $3`
 	changes, err := batch.Changes()
 	if err != nil {
