@@ -10,6 +10,7 @@ import (
 	"crypto/sha256"
 	"encoding/base64"
 	"encoding/hex"
+	"sync/atomic"
 
 	"golang.org/x/crypto/chacha20poly1305"
 )
@@ -18,24 +19,41 @@ import (
 type Key [chacha20poly1305.KeySize]byte
 
 // Sealer seals and opens tokens. It is safe for concurrent use.
-type Sealer struct {
-	aead         cipher.AEAD
-	pseudonymKey []byte
+type Sealer struct{ keys atomic.Pointer[keys] }
+
+type keys struct {
+	root       Key
+	aead       cipher.AEAD
+	pseudonyms []byte
 }
 
 var encoding = base64.RawURLEncoding.Strict()
 
 // New makes a sealer.
 func New(key Key) *Sealer {
-	aead, _ := chacha20poly1305.NewX(key[:])                                     // fails only on another key size
-	pseudonymKey, _ := hkdf.Expand(sha256.New, key[:], "pseudonym", sha256.Size) // fails only on another length
-	return &Sealer{aead, pseudonymKey}
+	s := new(Sealer)
+	s.Rekey(key)
+	return s
+}
+
+// Rekey replaces the key, as a restore may. Earlier tokens no longer open.
+func (s *Sealer) Rekey(key Key) {
+	aead, _ := chacha20poly1305.NewX(key[:]) // fails only on another key size
+	s.keys.Store(&keys{key, aead, derive(key, "pseudonym")})
+}
+
+// Derive gives a secret of 32 bytes for a purpose. It changes with the key.
+func (s *Sealer) Derive(purpose string) []byte { return derive(s.keys.Load().root, purpose) }
+
+func derive(key Key, purpose string) []byte {
+	secret, _ := hkdf.Expand(sha256.New, key[:], purpose, sha256.Size) // fails only on another length
+	return secret
 }
 
 // Pseudonym stands for a name: always the same, and of no use for guessing the
 // name to anyone who lacks the key.
 func (s *Sealer) Pseudonym(name string) string {
-	mac := hmac.New(sha256.New, s.pseudonymKey)
+	mac := hmac.New(sha256.New, s.keys.Load().pseudonyms)
 	mac.Write([]byte(name))
 	return hex.EncodeToString(mac.Sum(nil)[:12])
 }
@@ -43,19 +61,21 @@ func (s *Sealer) Pseudonym(name string) string {
 // Seal makes a token, of URL-safe ASCII, that opens only for the same purpose
 // and owner. Purpose is a constant without a NUL byte.
 func (s *Sealer) Seal(purpose, owner string, payload []byte) string {
-	nonce := make([]byte, s.aead.NonceSize(), s.aead.NonceSize()+len(payload)+s.aead.Overhead())
+	aead := s.keys.Load().aead
+	nonce := make([]byte, aead.NonceSize(), aead.NonceSize()+len(payload)+aead.Overhead())
 	rand.Read(nonce)
-	return encoding.EncodeToString(s.aead.Seal(nonce, nonce, payload, binding(purpose, owner)))
+	return encoding.EncodeToString(aead.Seal(nonce, nonce, payload, binding(purpose, owner)))
 }
 
 // Open returns a token's payload, and whether the token is genuine.
 func (s *Sealer) Open(purpose, owner, token string) ([]byte, bool) {
+	aead := s.keys.Load().aead
 	sealed, err := encoding.DecodeString(token)
-	if err != nil || len(sealed) < s.aead.NonceSize() {
+	if err != nil || len(sealed) < aead.NonceSize() {
 		return nil, false
 	}
-	nonce, text := sealed[:s.aead.NonceSize()], sealed[s.aead.NonceSize():]
-	payload, err := s.aead.Open(text[:0], nonce, text, binding(purpose, owner))
+	nonce, text := sealed[:aead.NonceSize()], sealed[aead.NonceSize():]
+	payload, err := aead.Open(text[:0], nonce, text, binding(purpose, owner))
 	return payload, err == nil
 }
 
