@@ -35,6 +35,9 @@ type Limit struct {
 	Concurrency int `json:"concurrency,omitempty"`
 	// AllTenants makes all tenants share a skill's limit.
 	AllTenants bool `json:"all_tenants,omitempty"`
+
+	// What is configured holds across replicas. The defaults protect each process.
+	sharesRate, sharesConcurrency bool
 }
 
 // The defaults, which are far above real use. A gateway without tenants has
@@ -63,13 +66,18 @@ func Validate(limits []Limit) error {
 	return nil
 }
 
+func (l Limit) configured() Limit {
+	l.sharesRate, l.sharesConcurrency = l.Rate.Count > 0, l.Concurrency > 0
+	return l
+}
+
 // over fills in what the limit leaves out.
 func (l Limit) over(base *Limit) *Limit {
 	if base != nil && l.Rate.Count == 0 {
-		l.Rate, l.Burst = base.Rate, base.Burst
+		l.Rate, l.Burst, l.sharesRate = base.Rate, base.Burst, base.sharesRate
 	}
 	if base != nil && l.Concurrency == 0 {
-		l.Concurrency = base.Concurrency
+		l.Concurrency, l.sharesConcurrency = base.Concurrency, base.sharesConcurrency
 	}
 	if l.Burst == 0 {
 		l.Burst = l.Rate.Count
@@ -123,3 +131,8 @@ func (r *Rate) UnmarshalText(text []byte) error {
 }
 
 func (r Rate) perSecond() rate.Limit { return rate.Limit(float64(r.Count) / r.Period.Seconds()) }
+
+// timeFor is how long the rate takes to allow that many calls.
+func (r Rate) timeFor(calls float64) time.Duration {
+	return time.Duration(calls * float64(r.Period) / float64(r.Count))
+}

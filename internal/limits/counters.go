@@ -87,20 +87,28 @@ func (t *table) sweep(now time.Time) {
 }
 
 // check refuses one more call, if it would be past the limit.
-func (c *counter) check(limit *Limit, now time.Time) *fault.Error {
+func (c *counter) check(limit *Limit, now time.Time) error {
 	if c.bucket != nil {
 		if lacking := 1 - c.bucket.TokensAt(now); lacking > 0 {
-			refusal := fault.New(fault.RateLimited, "the rate limit of %s for this %s is used up: wait as long as Retry-After says", limit.Rate, limit.Per)
-			refusal.RetryAfter = max(time.Duration(lacking/float64(c.bucket.Limit())*float64(time.Second)), time.Millisecond)
-			return refusal
+			return limit.usedUp(limit.Rate.timeFor(lacking))
 		}
 	}
 	if limit.Concurrency > 0 && c.running >= limit.Concurrency {
-		refusal := fault.New(fault.RateLimited, "the concurrency limit of %d for this %s is reached: try again when a call has ended", limit.Concurrency, limit.Per)
-		refusal.RetryAfter = time.Second
-		return refusal
+		return limit.crowded()
 	}
 	return nil
+}
+
+func (l *Limit) usedUp(wait time.Duration) error {
+	refusal := fault.New(fault.RateLimited, "the rate limit of %s for this %s is used up: wait as long as Retry-After says", l.Rate, l.Per)
+	refusal.RetryAfter = max(wait, time.Millisecond)
+	return refusal
+}
+
+func (l *Limit) crowded() error {
+	refusal := fault.New(fault.RateLimited, "the concurrency limit of %d for this %s is reached: try again when a call has ended", l.Concurrency, l.Per)
+	refusal.RetryAfter = time.Second
+	return refusal
 }
 
 // spend takes calls from the bucket, or gives them back if negative.
