@@ -6,6 +6,7 @@ import (
 	"encoding/hex"
 	"os"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig/httpcaddyfile"
@@ -59,12 +60,16 @@ func digest(files []string) string {
 
 func (p *parser) gatewayOptions(c *config.Config) options {
 	return options{
-		"path":      text("PATH", &c.Path),
-		"data_dir":  mapped("DIR", &c.DataDir, p.path),
+		"path":     text("PATH", &c.Path),
+		"data_dir": mapped("DIR", &c.DataDir, p.path),
 		"store": {usage: "postgres URL", read: func(a []string) error {
 			if c.Postgres = a[1]; a[0] != "postgres" {
 				return p.errorf("write `store postgres URL`, or leave the line out for SQLite")
 			}
+			return nil
+		}},
+		"replica_address": {usage: "LISTEN [ADVERTISED]", read: func(a []string) error {
+			c.Replica.Listen, c.Replica.Advertise = a[0], strings.Join(a[1:], "")
 			return nil
 		}},
 		"time_zone": text("ZONE", &c.TimeZone),

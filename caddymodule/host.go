@@ -17,9 +17,9 @@ import (
 	"github.com/ctxgate/ctxgate/internal/telemetry"
 )
 
-func newHost(ctx caddy.Context, ordinal int) app.Host {
+func newHost(ctx caddy.Context) app.Host {
 	return app.Host{
-		Expand: expand, Metrics: collectors(), Placeholder: readPlaceholder, Share: share, Ordinal: ordinal, Log: slog.New(telemetry.LogHandler(currentLog{})),
+		Expand: expand, Metrics: collectors(), Placeholder: readPlaceholder, Share: share, Log: slog.New(telemetry.LogHandler(currentLog{})),
 		Proxy: func(u *config.Upstream) (http.RoundTripper, error) { return newUpstreamProxy(ctx, u) },
 	}
 }

@@ -1,7 +1,6 @@
 package caddymodule
 
 import (
-	"github.com/ctxgate/ctxgate/internal/config"
 	"github.com/ctxgate/ctxgate/internal/ledger"
 )
 
@@ -14,7 +13,7 @@ func (p *parser) ledger(into *ledger.Config) option {
 		}
 		into.Off = !on
 		return p.block(options{
-			"retention": p.duration((*config.Duration)(&into.Retention)),
+			"retention": p.duration(&into.Retention),
 			"max_size":  size(p, &into.MaxSize),
 			"arguments": p.flag(&into.Arguments),
 			"results":   p.flag(&into.Results),

@@ -56,6 +56,6 @@ func (h *Handler) Build(log slog.Handler, build func(config.Config, app.Host) (*
 		}
 		caddyContext = caddyContext.WithValue(caddyhttp.ServerCtxKey, new(caddyhttp.Server))
 	}
-	prepared, err := build(h.Config, newHost(caddyContext, 0))
+	prepared, err := build(h.Config, newHost(caddyContext))
 	return prepared, h.locate(err)
 }

@@ -2,11 +2,19 @@ package caddymodule
 
 import (
 	"net"
+	"os"
 	"reflect"
+	"strings"
 	"syscall"
 
 	"golang.org/x/sys/unix"
 )
+
+// Go listens with Multipath TCP by default, whose sockets steerAway cannot steer.
+// The last setting in GODEBUG counts, so an operator's own still does.
+func init() {
+	_ = os.Setenv("GODEBUG", strings.TrimSuffix("multipathtcp=0,"+os.Getenv("GODEBUG"), ","))
+}
 
 // steerAway sends new connections to the socket that has joined listener's
 // port, since closing one resets those in its queue. It reports whether it could.

@@ -17,6 +17,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/identity"
 	"github.com/ctxgate/ctxgate/internal/limits"
 	"github.com/ctxgate/ctxgate/internal/metrics"
+	"github.com/ctxgate/ctxgate/internal/replica"
 	"github.com/ctxgate/ctxgate/internal/router"
 	"github.com/ctxgate/ctxgate/internal/skill"
 	"github.com/ctxgate/ctxgate/internal/sqltools"
@@ -35,8 +36,11 @@ type Host struct {
 	// Placeholder reads what the handlers before the gateway have set for a request.
 	Placeholder identity.Placeholders
 	Metrics     *metrics.Metrics
-	// Ordinal tells apart the gateways of one data directory and path.
+	// Ordinal tells apart the gateways of one database and path.
 	Ordinal int
+	// Exiting reports whether the server has begun to shut down. It is nil in a
+	// command, which serves nothing.
+	Exiting func() bool
 	Log     *slog.Logger
 }
 
@@ -53,10 +57,12 @@ type App struct {
 	host        Host
 	logins      logins
 	credentials map[*catalog.Service]*credentials.Set
+	relays      []*replica.Relay
 	sql         *sqltools.Tools
 	stopping    context.Context
 	stop        context.CancelFunc
 	retire      func()
+	readiness   readiness
 	cleanups    []func() // run in reverse by Close
 	closing     sync.Once
 }
@@ -64,6 +70,9 @@ type App struct {
 // Prepare reads and checks a configuration and the files that it names. It
 // writes nothing, reaches no upstream and starts no process.
 func Prepare(settings config.Config, host Host) (*App, error) {
+	if settings.Postgres != "" {
+		host.Placeholder = replica.Placeholders(host.Placeholder)
+	}
 	a := &App{Config: settings.WithDefaults(), host: host, credentials: map[*catalog.Service]*credentials.Set{}}
 	a.stopping, a.stop = context.WithCancel(context.Background())
 	if err := a.prepare(); err != nil {
@@ -167,7 +176,14 @@ func (a *App) Start(ctx context.Context) (err error) {
 		return err
 	}
 	a.State.Contexts.SetMaxPerOwner(a.Config.Contexts.MaxPerOwner)
-	door, err := share(a, doorKey{a.Config.DataDir, a.Config.Path, a.host.Ordinal}, func() (*door, error) { return openDoor(a.State.Sealer, a.host.Log), nil })
+	if err := a.claimDataDir(ctx); err != nil {
+		return err
+	}
+	m, err := a.joinReplicas(ctx)
+	if err != nil {
+		return err
+	}
+	door, err := share(a, doorKey{m, a.name()}, func() (*door, error) { return openDoor(a.State.Sealer, m.holds, a.host.Log), nil })
 	if err != nil {
 		return err
 	}
@@ -175,19 +191,31 @@ func (a *App) Start(ctx context.Context) (err error) {
 	if err != nil {
 		return err
 	}
-	options.Limiter = limits.New(a.Config.Limits, &door.counters)
+	options.Replica, options.Limiter = m.holds.Self(), limits.New(a.Config.Limits, &door.counters).Across(m.bank, a.name())
 	if a.Gateway, err = gateway.New(options); err != nil {
 		return err
 	}
+	a.open(door, a.link(m))
+	return nil
+}
+
+// open lets requests in.
+func (a *App) open(door *door, link *replica.Link) {
 	a.Catalog.Start(a.State.Registrations)
-	a.cleanups = append(a.cleanups, a.Catalog.Close)
-	leave, unwatch := door.join(a.Gateway), a.watch()
-	a.retire = sync.OnceFunc(func() { leave(); unwatch(); a.Gateway.Retire() })
 	a.Router = router.New(router.Options{
 		Gateway: a.Gateway, Door: door.Door, Resource: identity.NewResource(a.Config.Path, a.logins.Issuers...),
-		Login: a.logins.proxy, ClientIP: a.clientIP, Stopping: a.stopping,
+		Login: a.logins.proxy, ClientIP: a.clientIP, Stopping: a.stopping, Ready: a.ready, Link: link,
 	})
-	return nil
+	leave, unwatch, withdraw := door.join(a.Gateway), a.watch(), a.offer(link)
+	a.cleanups = append(a.cleanups, a.Catalog.Close, withdraw)
+	a.retire = sync.OnceFunc(func() {
+		leave()
+		unwatch()
+		a.Gateway.Retire()
+		if link != nil && !link.Leaving() { // else its last calls may need their clients' answers
+			withdraw()
+		}
+	})
 }
 
 func (a *App) gatewayOptions(ctx context.Context) (options gateway.Options, err error) {

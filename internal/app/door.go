@@ -9,13 +9,14 @@ import (
 	"github.com/ctxgate/ctxgate/internal/gateway"
 	"github.com/ctxgate/ctxgate/internal/limits"
 	"github.com/ctxgate/ctxgate/internal/mcpdoor"
+	"github.com/ctxgate/ctxgate/internal/replica"
 	"github.com/ctxgate/ctxgate/internal/seal"
 )
 
 // doorKey names a door that outlives a reload.
 type doorKey struct {
-	dataDir, path string
-	ordinal       int
+	member *member
+	name   string
 }
 
 // door is an MCP door with the gateways that stand behind it: two during a reload.
@@ -27,9 +28,9 @@ type door struct {
 	gateways []*gateway.Gateway
 }
 
-func openDoor(sealer *seal.Sealer, log *slog.Logger) *door {
+func openDoor(sealer *seal.Sealer, holds *replica.Holds, log *slog.Logger) *door {
 	d := new(door)
-	d.Door = mcpdoor.New(mcpdoor.Options{Sealer: sealer, Log: log, Current: func() mcpdoor.Pipeline { return d.newest.Load() }})
+	d.Door = mcpdoor.New(mcpdoor.Options{Sealer: sealer, Holds: holds, Log: log, Current: func() mcpdoor.Pipeline { return d.newest.Load() }})
 	return d
 }
 

@@ -31,6 +31,7 @@ type connectionKey [sha256.Size]byte
 
 // newService makes a configured upstream's service.
 func (a *App) newService(u config.Upstream) (*catalog.Service, error) {
+	written := u
 	if err := a.expandUpstream(&u); err != nil {
 		return nil, err
 	}
@@ -58,6 +59,9 @@ func (a *App) newService(u config.Upstream) (*catalog.Service, error) {
 	}
 	if err != nil {
 		return nil, err
+	}
+	if stateful, ok := client.(*mcpclient.Client); ok {
+		client = a.relayed(written, stateful)
 	}
 	own, err := a.newCredentials(&u, options.URL)
 	if own != nil && client != nil {
@@ -141,7 +145,7 @@ func clientSettings(u *config.Upstream) mcpclient.Settings {
 	// Over HTTP a session is cheap, so only a process or a socket is shared by default.
 	sharedByDefault := u.Tenancy == policy.TenancyShared && u.Kind != config.KindMCP && !bindsOutside && u.Lists != config.PerOwner
 	return mcpclient.Settings{
-		Revision: u.Revision, MaxConnections: u.MaxConnections, IdleTimeout: time.Duration(u.IdleTimeout),
+		Revision: u.Revision, MaxConnections: u.MaxConnections, IdleTimeout: time.Duration(u.IdleTimeout), Patience: time.Duration(u.Timeout),
 		Shared: u.Connection == config.Shared || u.Connection == "" && sharedByDefault,
 	}
 }

@@ -7,8 +7,10 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/internal/db"
+	"github.com/ctxgate/ctxgate/internal/duration"
 	"github.com/ctxgate/ctxgate/internal/ledger"
 	"github.com/ctxgate/ctxgate/internal/limits"
+	"github.com/ctxgate/ctxgate/internal/replica"
 	"github.com/ctxgate/ctxgate/internal/sqltools"
 	"github.com/ctxgate/ctxgate/policy"
 )
@@ -21,6 +23,8 @@ type Config struct {
 	DataDir string `json:"data_dir,omitempty"`
 	// Postgres is the URL of the database that replicas share, in place of SQLite.
 	Postgres string `json:"postgres,omitempty"`
+	// Replica is where this one takes the other replicas' requests.
+	Replica replica.Address `json:"replica_address,omitzero"`
 	// Mode is for calls that name none.
 	Mode policy.Mode `json:"mode,omitempty"`
 	// TimeZone is where a time range's days begin, as an IANA name.
@@ -97,20 +101,7 @@ const (
 )
 
 // Duration is written as in Go: "90s", "24h".
-type Duration time.Duration
-
-// MarshalText writes the duration.
-func (d Duration) MarshalText() ([]byte, error) { return []byte(time.Duration(d).String()), nil }
-
-// UnmarshalText reads a positive duration.
-func (d *Duration) UnmarshalText(text []byte) error {
-	parsed, err := time.ParseDuration(string(text))
-	if err != nil || parsed <= 0 {
-		return fmt.Errorf("%q is not a duration such as 30s, 5m or 24h", text)
-	}
-	*d = Duration(parsed)
-	return nil
-}
+type Duration = duration.Duration
 
 // Error is a mistake in one part of a configuration.
 type Error struct {

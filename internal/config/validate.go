@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/internal/limits"
+	"github.com/ctxgate/ctxgate/internal/replica"
 	"github.com/ctxgate/ctxgate/internal/sqltools"
 	"github.com/ctxgate/ctxgate/policy"
 )
@@ -36,6 +37,9 @@ func (c Config) WithDefaults() *Config {
 func (c *Config) Validate() error {
 	if c.Path != "" && (c.Path == "/" || c.Path != path.Clean("/"+c.Path) || strings.ContainsAny(c.Path, "*{}?#% ")) {
 		return Errorf("path", "write a plain path such as /mcp, with no wildcard and no slash at the end")
+	}
+	if c.Postgres == "" && c.Replica != (replica.Address{}) {
+		return Errorf("replica_address", "replicas need `store postgres`")
 	}
 	if _, err := time.LoadLocation(c.TimeZone); err != nil {
 		return Errorf("time_zone", "%q is not known; use an IANA name such as Asia/Shanghai", c.TimeZone)

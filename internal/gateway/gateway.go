@@ -58,6 +58,8 @@ type Options struct {
 	Sealer      *seal.Sealer
 	Tracer      *telemetry.Tracer
 	Log         *slog.Logger
+	// Replica names this process among those that share a database. It is empty with SQLite.
+	Replica string
 }
 
 // Gateway is one configuration's pipeline. It is safe for concurrent use.

@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
 
+	"github.com/ctxgate/ctxgate/internal/identity"
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 	"github.com/ctxgate/ctxgate/internal/upstream"
@@ -30,6 +31,27 @@ type resumption struct {
 	ContextID string `json:"c"`
 	Digest    []byte `json:"d"`
 	Expires   int64  `json:"e"`
+	origin    `json:",embed"`
+}
+
+// origin is the part of a token that says where an upstream's state may be kept.
+type origin struct {
+	Replica string `json:"h,omitempty"`
+}
+
+// Holder is the replica that began the call or task that params go on with, or "".
+func (g *Gateway) Holder(credential *identity.Credential, params *rawjson.Node) string {
+	purpose, token := statePurpose, params.Get("requestState")
+	if !token.Given() {
+		purpose, token = taskPurpose, namedTask(params)
+	}
+	if token == nil {
+		return ""
+	}
+	var from origin
+	f := flight{Gateway: g, owner: identity.Owner{Realm: credential.Realm, Subject: credential.Subject}}
+	f.unseal(purpose, token.Text(), &from)
+	return from.Replica
 }
 
 var errBadState = mcp.Errorf(mcp.CodeInvalidParams, "requestState is not valid for this call; repeat the call unchanged, or start it again without one")
@@ -93,7 +115,7 @@ func (f *flight) sealState(call approved, result *rawjson.Node) {
 	if state := result.Get("requestState"); state.Given() {
 		result.Set("requestState", f.sealed(statePurpose, resumption{
 			State: state.Text(), Upstream: call.Service.Name, Tenant: f.owner.Tenant,
-			ContextID: f.call.ContextID, Digest: f.digest(call.Decision), Expires: f.now.Add(stateLife).Unix(),
+			ContextID: f.call.ContextID, Digest: f.digest(call.Decision), Expires: f.now.Add(stateLife).Unix(), origin: origin{f.Replica},
 		}))
 	}
 }

@@ -26,6 +26,7 @@ type task struct {
 	Bound    []policy.Bound   `json:"b,omitempty"`
 	Block    provenance.Block `json:"p"`
 	Terms    terms            `json:"r,omitzero"`
+	origin   `json:",embed"`
 
 	token string
 	skill *catalog.Skill
@@ -36,7 +37,13 @@ func (f *flight) sealTask(call approved, result *rawjson.Node) {
 	block.Notes = nil // a task id travels in a header
 	result.Set("taskId", f.sealed(taskPurpose, task{
 		ID: result.Get("taskId").Text(), Upstream: call.Service.Name, Tenant: f.owner.Tenant, Bound: call.Bound, Block: block, Terms: f.terms,
+		origin: origin{f.Replica},
 	}))
+}
+
+// namedTask is the id of the task that a request is about, or of the first, or nil.
+func namedTask(params *rawjson.Node) *rawjson.Node {
+	return cmp.Or(params.Get("taskId"), params.Point("/notifications/taskIds/0"))
 }
 
 // adoptTaskTenant lets a caller that may name its tenant leave it out when it
@@ -46,7 +53,7 @@ func (f *flight) adoptTaskTenant() error {
 		return nil
 	}
 	var t task
-	token := cmp.Or(f.call.Params.Get("taskId"), f.call.Params.Point("/notifications/taskIds/0"))
+	token := namedTask(f.call.Params)
 	if token == nil || !f.unseal(taskPurpose, token.Text(), &t) || t.Tenant == "" || !f.mayActFor(t.Tenant) {
 		return nil
 	}

@@ -19,6 +19,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/identity"
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
+	"github.com/ctxgate/ctxgate/internal/replica"
 	"github.com/ctxgate/ctxgate/internal/seal"
 	"github.com/ctxgate/ctxgate/internal/upstream"
 )
@@ -40,11 +41,14 @@ type Pipeline interface {
 	CheckSession(call *gateway.Call) error
 	// EndSession drops whatever is kept for the call's session.
 	EndSession(ctx context.Context, call *gateway.Call) error
+	// Holder is the replica that began the call or task that params go on with, or "".
+	Holder(credential *identity.Credential, params *rawjson.Node) string
 }
 
 // Options configure a Door. All but Limits are required.
 type Options struct {
 	Sealer *seal.Sealer
+	Holds  *replica.Holds
 	// Current returns the newest pipeline, for work that outlives its HTTP
 	// request. It never returns nil.
 	Current func() Pipeline
@@ -105,18 +109,24 @@ type Exchange struct {
 	MaxBody    int64
 	// Stopping is closed to end the streams that only wait for notifications.
 	Stopping <-chan struct{}
+	// Link is nil unless there may be other replicas.
+	Link *replica.Link
+	// Forwarded says that one of them sent the request, and Leaving that it came
+	// during a shutdown. With replica.ErrNotThere, Serve hands it back.
+	Forwarded, Leaving bool
 }
 
 // exchange is an Exchange being served.
 type exchange struct {
 	Exchange
 	door *Door
+	body []byte // of a POST
 }
 
 // Serve answers the exchange. It returns an error only if it has written
 // nothing, and the caller then answers with that error's status.
 func (d *Door) Serve(served Exchange) error {
-	x := &exchange{served, d}
+	x := &exchange{Exchange: served, door: d}
 	method := x.Request.Method
 	switch {
 	case x.Subpath == SubpathSSE && method == http.MethodGet:

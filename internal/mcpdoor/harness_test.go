@@ -19,7 +19,9 @@ import (
 	"github.com/ctxgate/ctxgate/internal/identity"
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
+	"github.com/ctxgate/ctxgate/internal/replica"
 	"github.com/ctxgate/ctxgate/internal/seal"
+	"github.com/ctxgate/ctxgate/internal/testdb"
 	"github.com/ctxgate/ctxgate/internal/upstream"
 	"github.com/ctxgate/ctxgate/internal/web"
 )
@@ -81,6 +83,8 @@ func (p *scripted) listen(ctx context.Context, call *gateway.Call, sink upstream
 
 func (*scripted) Abandon(context.Context, *gateway.Call) {}
 
+func (*scripted) Holder(*identity.Credential, *rawjson.Node) string { return "" }
+
 func (p *scripted) OpenSession(call *gateway.Call) (*gateway.Session, error) {
 	return &gateway.Session{ContextID: fmt.Sprint("ctx_", p.opened.Add(1)), Tenant: call.Header.Get("Tenant")}, nil
 }
@@ -103,6 +107,7 @@ type site struct {
 	t        testing.TB
 	url      string
 	limits   Limits
+	holds    *replica.Holds
 	door     atomic.Pointer[Door]
 	stopping chan struct{}
 	stop     func()
@@ -114,6 +119,7 @@ func newSite(t testing.TB, limits Limits, answer script) *site {
 		t:        t, limits: limits, stopping: make(chan struct{}),
 	}
 	s.stop = sync.OnceFunc(func() { close(s.stopping) })
+	s.holds = replica.NewHolds(testdb.Open(t, testdb.Location(t)), "")
 	s.restart()
 	server := httptest.NewServer(s)
 	s.url = server.URL + "/mcp"
@@ -125,9 +131,9 @@ func newSite(t testing.TB, limits Limits, answer script) *site {
 	return s
 }
 
-// restart replaces the door by one that shares only its key.
+// restart replaces the door by one that shares only its key and database.
 func (s *site) restart() {
-	options := Options{Sealer: seal.New(seal.Key{1}), Current: func() Pipeline { return s.scripted }, Log: slog.New(slog.DiscardHandler), Limits: s.limits}
+	options := Options{Sealer: seal.New(seal.Key{1}), Holds: s.holds, Current: func() Pipeline { return s.scripted }, Log: slog.New(slog.DiscardHandler), Limits: s.limits}
 	if old := s.door.Swap(New(options)); old != nil {
 		old.Close()
 	}

@@ -34,11 +34,11 @@ func isHTTPFault(err error) bool {
 	if err == nil {
 		return false
 	}
-	switch fault.From(err).Code {
+	switch public := fault.From(err); public.Code {
 	case fault.Unauthenticated, fault.InsufficientScope, fault.RateLimited, fault.TooLarge:
 		return true
 	default:
-		return false
+		return public.Outage
 	}
 }
 

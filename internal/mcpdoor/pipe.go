@@ -1,7 +1,6 @@
 package mcpdoor
 
 import (
-	"crypto/rand"
 	"net/url"
 	"path"
 	"strings"
@@ -14,7 +13,10 @@ import (
 // A pipe is the HTTP+SSE transport of 2024-11-05: one GET carries all that the
 // server sends, and is the session.
 
-const pipeParameter = "sessionId"
+const (
+	pipeParameter = "sessionId"
+	pipePurpose   = "mcp pipe" // its id is the sealed name of its replica
+)
 
 // openPipe serves the GET. The session works even without an initialize, since
 // clients reconnect by themselves and go on where they were.
@@ -29,7 +31,8 @@ func (x *exchange) openPipe() error {
 	if err != nil {
 		return err
 	}
-	s := newSession(rand.Text(), &ticket{Session: *opened, Revision: r.revision}, x.Credential)
+	id := x.door.options.Sealer.Seal(pipePurpose, bearer(x.Credential), []byte(x.door.options.Holds.Self()))
+	s := newSession(id, &ticket{Session: *opened, Revision: r.revision}, x.Credential)
 	s.pipe = &stream{}
 	s.general = s.pipe
 	if _, err := x.door.sessions.admit(s); err != nil {
@@ -65,8 +68,13 @@ func (x *exchange) postToPipe() error {
 	if err != nil {
 		return err
 	}
-	s := x.door.sessions.find(x.Request.URL.Query().Get(pipeParameter), x.Credential)
-	if s == nil {
+	id := x.Request.URL.Query().Get(pipeParameter)
+	s := x.door.sessions.find(id, x.Credential)
+	if x.body = body; s == nil {
+		holder, _ := x.door.options.Sealer.Open(pipePurpose, bearer(x.Credential), id) // a false one names none
+		if served, err := x.forwardIfHeld(string(holder), false); served {
+			return err
+		}
 		return sessionNotFound()
 	}
 	defer x.door.sessions.release(s)

@@ -19,12 +19,15 @@ func (x *exchange) post() error {
 	if err != nil {
 		return err
 	}
-	if isBatch(body) {
+	if x.body = body; isBatch(body) {
 		return x.withAnySession(func(s *session) error { return x.postBatch(body, s) })
 	}
 	r, err := x.readRequest(body)
 	if err != nil {
 		return x.reject(r.ID, err)
+	}
+	if served, err := r.followToken(); served {
+		return err
 	}
 	switch {
 	case r.isModern():

@@ -26,7 +26,8 @@ type registry struct {
 	live     map[string]*session
 	accounts map[identity.Owner]*account
 	idle     list.List // of *session, oldest first
-	// The hashed ids of ended sessions. A full generation replaces the older.
+	// The hashed ids of ended sessions, against a request that was already on its
+	// way. A full generation replaces the older.
 	ended, endedEarlier map[[sha256.Size]byte]bool
 }
 

@@ -61,6 +61,8 @@ func TestASessionSurvivesARestartButNotItsEnd(t *testing.T) {
 	want(t, general.next(), "")
 	<-(<-s.listeners).done
 	p.post(rpc(1, mcp.Ping, `{}`)).wantStatus(http.StatusNotFound)
+	s.restart()
+	p.post(rpc(1, mcp.Ping, `{}`)).wantStatus(http.StatusNotFound)
 }
 
 func TestIdleSessionsMakeRoomAndBusyOnesDoNot(t *testing.T) {

@@ -90,7 +90,7 @@ func TestReplayIsTheNewestEventsInOrder(t *testing.T) {
 		}
 		events.close()
 		recorder := httptest.NewRecorder()
-		events.attach(&exchange{Exchange{Writer: recorder, Request: &http.Request{}}, door}, uint64(seen))
+		events.attach(&exchange{Exchange: Exchange{Writer: recorder, Request: &http.Request{}}, door: door}, uint64(seen))
 		if events.discard(); recorder.Body.String() != expected || door.sessions.kept.Load() != 0 {
 			t.Fatalf("replayed %q and kept %d bytes", recorder.Body, door.sessions.kept.Load())
 		}

@@ -3,6 +3,7 @@ package mcpdoor
 import (
 	"context"
 	"net/http"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -14,7 +15,11 @@ import (
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 )
 
-const sessionPurpose = "mcp session"
+const (
+	sessionPurpose = "mcp session"
+	// sessionLife is how long an id works, and so how long its deletion is remembered.
+	sessionLife = 30 * 24 * time.Hour
+)
 
 // ticket is what initialize settled. Sealed, it is the session's id, so a
 // session needs no storage and survives a restart.
@@ -25,44 +30,63 @@ type ticket struct {
 	Info         jsontext.Value  `json:"i,omitzero"`
 	ServesTasks  bool            `json:"t,omitzero"` // the tasks capability was announced
 	KnowsTasks   bool            `json:"k,omitzero"` // the client declared its own
+	Replica      string          `json:"p,omitzero"` // where it was opened
+	Expires      int64           `json:"e"`
 }
 
-func holder(credential *identity.Credential) string {
+func bearer(credential *identity.Credential) string {
 	return identity.Owner{Realm: credential.Realm, Subject: credential.Subject}.Key()
 }
 
 func (x *exchange) sealTicket(t *ticket) string {
-	return x.door.options.Sealer.Seal(sessionPurpose, holder(x.Credential), rawjson.From(t).Bytes())
+	t.Replica, t.Expires = x.door.options.Holds.Self(), time.Now().Add(sessionLife).Unix()
+	return x.door.options.Sealer.Seal(sessionPurpose, bearer(x.Credential), rawjson.From(t).Bytes())
 }
 
-// acquireSession finds the session of that id, or makes it from the id.
-func (x *exchange) acquireSession(id string) (*session, error) {
-	if s := x.door.sessions.find(id, x.Credential); s != nil {
-		return s, nil
-	}
+func (x *exchange) openTicket(id string) (*ticket, error) {
 	var t ticket
-	payload, genuine := x.door.options.Sealer.Open(sessionPurpose, holder(x.Credential), id)
-	if !genuine || json.Unmarshal(payload, &t) != nil {
+	payload, genuine := x.door.options.Sealer.Open(sessionPurpose, bearer(x.Credential), id)
+	if !genuine || json.Unmarshal(payload, &t) != nil || time.Now().Unix() >= t.Expires {
 		return nil, sessionNotFound()
 	}
-	return x.door.sessions.admit(newSession(id, &t, x.Credential))
+	return &t, nil
 }
 
 // withAnySession runs serve with the session that the request's header names,
-// or with nil if it names none.
+// or with nil if it names none. Another replica's session is served there.
 func (x *exchange) withAnySession(serve func(*session) error) error {
 	id := x.header(mcp.HeaderSession)
 	if id == "" {
 		return serve(nil)
 	}
-	s, err := x.acquireSession(id)
-	if err != nil {
-		return err
+	s := x.door.sessions.find(id, x.Credential)
+	if s == nil {
+		return x.revive(id, serve)
 	}
 	defer x.door.sessions.release(s)
 	if s.pipe != nil {
 		return sessionNotFound()
+	} else if x.Link != nil {
+		if here, err := x.reachSession(s.ticket.Load(), s); !here {
+			return err
+		}
 	}
+	return serve(s)
+}
+
+// revive makes a session that is not in memory from its id.
+func (x *exchange) revive(id string, serve func(*session) error) error {
+	t, err := x.openTicket(id)
+	if err != nil {
+		return err
+	} else if here, err := x.reachSession(t, nil); !here {
+		return err
+	}
+	s, err := x.door.sessions.admit(newSession(id, t, x.Credential))
+	if err != nil {
+		return err
+	}
+	defer x.door.sessions.release(s)
 	return serve(s)
 }
 
@@ -102,6 +126,8 @@ func (r *request) checkSession() error {
 
 func (x *exchange) deleteSession(r *request) error {
 	if err := r.endSession(x.Pipeline); err != nil {
+		return err
+	} else if err := x.door.options.Holds.End(context.WithoutCancel(x.Request.Context()), r.ticket.hold()); err != nil {
 		return err
 	}
 	x.door.sessions.end(r.session)

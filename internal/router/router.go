@@ -22,6 +22,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/mcpdoor"
 	"github.com/ctxgate/ctxgate/internal/oauth"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
+	"github.com/ctxgate/ctxgate/internal/replica"
 	"github.com/ctxgate/ctxgate/internal/restdoor"
 	"github.com/ctxgate/ctxgate/internal/signing"
 	"github.com/ctxgate/ctxgate/internal/web"
@@ -38,6 +39,10 @@ type Options struct {
 	Resource *identity.Resource
 	// Stopping ends when streams that only wait should end.
 	Stopping context.Context
+	// Ready says why the gateway should be sent no requests, if there is a reason.
+	Ready func() error
+	// Link is nil unless there may be other replicas.
+	Link *replica.Link
 }
 
 // Router serves one configuration's paths.
@@ -56,9 +61,9 @@ type door func(http.ResponseWriter, *http.Request, *identity.Credential) error
 func New(options Options) *Router {
 	settings := options.Gateway.Config
 	rt := &Router{Options: options, path: settings.Path, origins: newOrigins(settings), mux: http.NewServeMux()}
-	rt.mcp = rt.guard(rt.mcpDoor(""))
+	rt.mcp = rt.guard(rt.mcpDoor("", false))
 	for _, subpath := range []string{mcpdoor.SubpathSSE, mcpdoor.SubpathMessages} {
-		rt.mux.Handle(rt.path+subpath, rt.guard(rt.mcpDoor(subpath)))
+		rt.mux.Handle(rt.path+subpath, rt.guard(rt.mcpDoor(subpath, false)))
 	}
 	rt.mux.Handle(rt.path+"/{$}", rt.mcp)
 	for _, endpoint := range restdoor.Endpoints {
@@ -71,6 +76,8 @@ func New(options Options) *Router {
 		rt.mux.Handle("GET "+rt.path+page, rt.public(http.HandlerFunc(console.ServePage)))
 	}
 	rt.mux.Handle("GET "+rt.path+signing.Path, rt.public(rt.Gateway.Signing))
+	rt.mux.Handle("GET "+rt.path+HealthPath, probe(func() error { return nil }))
+	rt.mux.Handle("GET "+rt.path+ReadyPath, probe(rt.Ready))
 	rt.mux.Handle("/", rt.guard(rt.noEndpoint))
 	if rt.Resource != nil {
 		rt.mux.Handle(rt.Resource.MetadataPath(), rt.public(rt.Resource))
@@ -140,7 +147,7 @@ func (rt *Router) rest(serve func(*gateway.Gateway, http.ResponseWriter, *http.R
 	})
 }
 
-func (rt *Router) mcpDoor(subpath string) door {
+func (rt *Router) mcpDoor(subpath string, forwarded bool) door {
 	return func(w http.ResponseWriter, r *http.Request, credential *identity.Credential) error {
 		stopping := rt.Stopping
 		if r.Method == http.MethodGet && !credential.Expires.IsZero() { // a stream must not outlive its token
@@ -151,6 +158,7 @@ func (rt *Router) mcpDoor(subpath string) door {
 		return rt.Door.Serve(mcpdoor.Exchange{
 			Writer: w, Request: r, Subpath: subpath, Credential: credential,
 			Pipeline: rt.Gateway, MaxBody: rt.Gateway.Config.MaxBody, Stopping: stopping.Done(),
+			Link: rt.Link, Forwarded: forwarded, Leaving: forwarded && rt.Link.Leaving(),
 		})
 	}
 }

@@ -117,6 +117,7 @@ func (l *streamable) exchange(request *http.Request, c *call, stop func()) {
 	}
 	if c.request.Method == mcp.Initialize {
 		if id := response.Header.Get(mcp.HeaderSession); id != "" {
+			l.session.client.namesSessions.Store(true)
 			l.id.Store(&id)
 		}
 	}

@@ -1,0 +1,154 @@
+package replica
+
+import (
+	"bytes"
+	"context"
+	"io"
+	"log/slog"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"sync/atomic"
+	"time"
+
+	"github.com/ctxgate/ctxgate/internal/identity"
+	"github.com/ctxgate/ctxgate/internal/web"
+)
+
+const (
+	headerFacts = "Ctxgate-Facts"
+	headerProto = "X-Forwarded-Proto"
+	// writeTimeout is how long a client has to take the next part of an answer.
+	writeTimeout = 30 * time.Second
+)
+
+// Link joins one gateway to the same gateway of the other replicas.
+type Link struct {
+	Node    *Node
+	Service string
+	// Inspect reads, through [Placeholders], all that the holder will need to
+	// identify a request's caller.
+	Inspect func(*http.Request)
+}
+
+// facts are what the handlers before the gateway have set for a request. They
+// do not run on the private listener, so the sender passes them on.
+type facts struct {
+	values   url.Values
+	received bool
+}
+
+type factsKey struct{}
+
+// Placeholders wraps the server's own, so that they hold for forwarded requests too.
+func Placeholders(own identity.Placeholders) identity.Placeholders {
+	return func(r *http.Request, name string) string {
+		f, _ := r.Context().Value(factsKey{}).(*facts)
+		if f == nil {
+			return own(r, name)
+		} else if !f.received {
+			f.values.Set(name, own(r, name))
+		}
+		return f.values.Get(name)
+	}
+}
+
+// Offer has the handler serve the requests that other replicas forward.
+func (l *Link) Offer(handler http.Handler) (withdraw func()) {
+	return l.Node.Offer(l.Service, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		values, _ := url.ParseQuery(r.Header.Get(headerFacts)) // Forward wrote it
+		r = r.WithContext(context.WithValue(r.Context(), factsKey{}, &facts{values, true}))
+		r.TLS = nil // it is not the caller's
+		handler.ServeHTTP(w, r)
+	}))
+}
+
+// Leaving reports whether this replica has begun to shut down.
+func (l *Link) Leaving() bool { return l.Node.options.Leaving() }
+
+// Forward has another replica answer a request, whose body has been read. It
+// returns an error only if it has written nothing. Closing until, which may be
+// nil, ends an answer that is a stream.
+func (l *Link) Forward(w http.ResponseWriter, r *http.Request, body []byte, id string, until <-chan struct{}) (err error) {
+	proxy := httputil.ReverseProxy{
+		Rewrite:   func(p *httputil.ProxyRequest) { l.rewrite(p, body) },
+		Transport: roundTripper(func(out *http.Request) (*http.Response, error) { return l.Node.send(id, l.Service, out) }),
+		ModifyResponse: func(response *http.Response) error {
+			if until != nil && web.MediaType(response.Header) == web.EventStream {
+				response.Body = endOn(r.Context(), until, response.Body)
+			}
+			return nil
+		},
+		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, failure error) { err = failure },
+		ErrorLog:     slog.NewLogLogger(l.Node.options.Log.Handler(), slog.LevelDebug),
+	}
+	proxy.ServeHTTP(impatientWriter{w}, r)
+	return err
+}
+
+func (l *Link) rewrite(p *httputil.ProxyRequest, body []byte) {
+	read := &facts{values: url.Values{}}
+	l.Inspect(p.In.WithContext(context.WithValue(p.In.Context(), factsKey{}, read)))
+	header := p.Out.Header
+	header.Set(headerFacts, read.values.Encode())
+	if header[headerProto] = p.In.Header[headerProto]; p.In.TLS != nil {
+		header.Set(headerProto, "https")
+	}
+	for _, name := range []string{"Connection", "Upgrade", "Expect"} {
+		header.Del(name)
+	}
+	p.Out.Body, p.Out.ContentLength, p.Out.TransferEncoding, p.Out.Trailer = nil, int64(len(body)), nil, nil
+	if len(body) > 0 {
+		p.Out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
+		p.Out.Body, _ = p.Out.GetBody()
+	}
+}
+
+type roundTripper func(*http.Request) (*http.Response, error)
+
+func (f roundTripper) RoundTrip(r *http.Request) (*http.Response, error) { return f(r) }
+
+// endingBody is a stream that can be made to end as if its sender had ended it.
+type endingBody struct {
+	io.ReadCloser
+	ended atomic.Bool
+}
+
+func endOn(ctx context.Context, until <-chan struct{}, stream io.ReadCloser) io.ReadCloser {
+	body := &endingBody{ReadCloser: stream}
+	go func() {
+		select {
+		case <-until:
+			body.ended.Store(true)
+			stream.Close()
+		case <-ctx.Done():
+		}
+	}()
+	return body
+}
+
+func (b *endingBody) Read(p []byte) (int, error) {
+	n, err := b.ReadCloser.Read(p)
+	if err != nil && b.ended.Load() {
+		err = io.EOF
+	}
+	return n, err
+}
+
+// impatientWriter gives up on a client that has stopped reading.
+type impatientWriter struct{ http.ResponseWriter }
+
+func (w impatientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w impatientWriter) Write(p []byte) (int, error) {
+	control := http.NewResponseController(w.ResponseWriter)
+	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout)) // a broken connection fails the write too
+	n, err := w.ResponseWriter.Write(p)
+	if err == nil {
+		err = control.Flush()
+	}
+	if err == nil {
+		_ = control.SetWriteDeadline(time.Time{}) // a stream may stay quiet for any time
+	}
+	return n, err
+}

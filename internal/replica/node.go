@@ -1,0 +1,190 @@
+// Package replica lets the processes that share a PostgreSQL database act as one.
+//
+// Each is a [Node], with a private listener that only holders of the sealing key
+// can use. [Holds] records which of them keeps a session or a connection in its
+// memory. A [Link] forwards a caller's request there, and a [Relay] a request
+// for an upstream.
+package replica
+
+import (
+	"context"
+	"crypto/rand"
+	"crypto/tls"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/ctxgate/ctxgate/internal/db"
+	"github.com/ctxgate/ctxgate/internal/fault"
+	"github.com/ctxgate/ctxgate/internal/seal"
+)
+
+// The headers between replicas. They mean nothing on a public listener.
+const (
+	headerReplica  = "Ctxgate-Replica"
+	headerService  = "Ctxgate-Service"
+	headerDeclined = "Ctxgate-Declined"
+)
+
+const (
+	idLength = 16
+	// patience is how long a replica has to accept a connection, or to answer a ping.
+	patience = 5 * time.Second
+)
+
+// Options configure a Node.
+type Options struct {
+	DB     *db.DB
+	Sealer *seal.Sealer
+	// Postgres is the database's URL, which gives the default address.
+	Postgres string
+	Address  Address
+	// Leaving reports whether the process has begun to shut down.
+	Leaving func() bool
+	Log     *slog.Logger
+}
+
+// Node is this process among the replicas. It is safe for concurrent use.
+type Node struct {
+	// ID is new with each start, as is all that the process holds.
+	ID string
+
+	options   Options
+	roster    *roster
+	server    *http.Server
+	transport *http.Transport
+
+	mu       sync.Mutex
+	services map[string][]*http.Handler // two during a reload, the newest last
+}
+
+// Join opens the private listener and announces it. The caller closes the node.
+func Join(ctx context.Context, options Options) (*Node, error) {
+	if err := options.Address.validate(); err != nil {
+		return nil, fmt.Errorf("replica_address: %w", err)
+	}
+	listener, advertised, err := options.Address.listen(ctx, options.Postgres)
+	if err != nil {
+		return nil, fmt.Errorf("open the listener for other replicas: %w", err)
+	}
+	n := &Node{ID: rand.Text()[:idLength], options: options, services: map[string][]*http.Handler{}}
+	if n.roster, err = enrol(ctx, options.DB, n.ID, advertised); err != nil {
+		return nil, errors.Join(err, listener.Close())
+	}
+	var protocols http.Protocols
+	protocols.SetHTTP2(true)
+	pings := &http.HTTP2Config{SendPingTimeout: patience, PingTimeout: patience}
+	n.transport = &http.Transport{DialTLSContext: n.dial, Protocols: &protocols, HTTP2: pings, DisableCompression: true, IdleConnTimeout: time.Minute}
+	n.server = &http.Server{
+		Handler: http.HandlerFunc(n.serve), Protocols: &protocols, HTTP2: pings, ReadHeaderTimeout: patience,
+		ErrorLog: slog.NewLogLogger(options.Log.Handler(), slog.LevelDebug),
+	}
+	secured := tls.NewListener(listener, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return mutualTLS(options.Sealer) }})
+	go func() { _ = n.server.Serve(secured) }() // until Close
+	options.Log.InfoContext(ctx, "joined the replicas", "replica", n.ID, "address", advertised)
+	return n, nil
+}
+
+// Count is how many replicas run, this one included, as last known.
+func (n *Node) Count() int { return n.roster.count() }
+
+// Close leaves the replicas. The requests must have been answered.
+func (n *Node) Close() error {
+	ctx, cancel := context.WithTimeout(context.Background(), 2*time.Second)
+	defer cancel()
+	n.transport.CloseIdleConnections()
+	if n.server.Shutdown(ctx) != nil {
+		_ = n.server.Close() // its listener is closed already
+	}
+	return n.roster.leave()
+}
+
+// Offer has the handler serve a service, ahead of those that do, until it is withdrawn.
+func (n *Node) Offer(service string, handler http.Handler) (withdraw func()) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.services[service] = append(n.services[service], &handler)
+	return func() {
+		n.mu.Lock()
+		defer n.mu.Unlock()
+		n.services[service] = slices.DeleteFunc(n.services[service], func(other *http.Handler) bool { return other == &handler })
+		if len(n.services[service]) == 0 {
+			delete(n.services, service)
+		}
+	}
+}
+
+func (n *Node) serve(w http.ResponseWriter, r *http.Request) {
+	var handler http.Handler
+	n.mu.Lock()
+	if offered := n.services[r.Header.Get(headerService)]; len(offered) > 0 {
+		handler = *offered[len(offered)-1]
+	}
+	n.mu.Unlock()
+	if handler == nil || r.Header.Get(headerReplica) != n.ID { // an earlier process had this address
+		Decline(w)
+	} else {
+		handler.ServeHTTP(w, r)
+	}
+}
+
+// ErrNotThere says that a replica has done nothing with a request: it is gone,
+// is leaving, or does not hold what was asked for.
+var ErrNotThere = errors.New("the replica does not take the request")
+
+// Decline answers another replica's request so that its sender gets ErrNotThere.
+func Decline(w http.ResponseWriter) {
+	w.Header().Set(headerDeclined, "1")
+	w.WriteHeader(http.StatusMisdirectedRequest)
+}
+
+func (n *Node) dial(ctx context.Context, network, address string) (net.Conn, error) {
+	config, err := mutualTLS(n.options.Sealer)
+	if err != nil {
+		return nil, err
+	}
+	conn, err := (&tls.Dialer{NetDialer: &net.Dialer{Timeout: patience}, Config: config}).DialContext(ctx, network, address)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", ErrNotThere, err)
+	}
+	return conn, nil
+}
+
+// send makes a request of a replica's service. The request is send's to edit.
+func (n *Node) send(id, service string, request *http.Request) (*http.Response, error) {
+	ctx := request.Context()
+	address, err := n.roster.address(ctx, id)
+	if err != nil {
+		return nil, err
+	}
+	request.URL.Scheme, request.URL.Host = "https", address
+	request.Header.Set(headerReplica, id)
+	request.Header.Set(headerService, service)
+	response, err := n.transport.RoundTrip(request)
+	switch {
+	case ctx.Err() != nil && err != nil:
+		return nil, lost(ctx.Err())
+	case errors.Is(err, ErrNotThere):
+		if n.roster.shun(id) {
+			n.options.Log.WarnContext(ctx, "a replica cannot be reached, so others take over from it; if it is running, check the network and its replica_address",
+				"replica", id, "address", address, "error", err.Error())
+		}
+		return nil, err
+	case err != nil:
+		return nil, lost(err)
+	case response.Header[headerDeclined] != nil:
+		response.Body.Close()
+		return nil, ErrNotThere
+	}
+	return response, nil
+}
+
+// lost has no RetryAfter, since only the caller knows whether to try again.
+func lost(cause error) error {
+	return &fault.Error{Code: fault.Unavailable, Message: "the replica that served the request was lost; the call may have run", Outage: true, Cause: cause}
+}
