@@ -223,7 +223,7 @@ func (a *App) gatewayOptions(ctx context.Context) (options gateway.Options, err 
 		Config: a.Config, Policy: a.Policy, Catalog: a.Catalog, SQL: a.sql, Credentials: a.credentials, Realms: a.Config.KeyGateway().Realms,
 		Contexts: a.State.Contexts, Switches: a.State.Switches, Sealer: a.State.Sealer, Signing: a.State.Signing, Metrics: a.host.Metrics, Log: a.host.Log,
 	}
-	if options.Authenticator, err = a.startAuth(ctx); err != nil {
+	if options.Authenticator, err = a.startAuth(); err != nil {
 		return options, err
 	}
 	if options.Ledger, err = a.openLedger(ctx); err != nil {

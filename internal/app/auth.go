@@ -56,7 +56,7 @@ func (a *App) prepareJWT(settings identity.JWTConfig) error {
 	return err
 }
 
-func (a *App) startAuth(_ context.Context) (authenticator identity.Authenticator, err error) {
+func (a *App) startAuth() (authenticator identity.Authenticator, err error) {
 	if a.Config.Open() {
 		return identity.None{}, nil
 	}

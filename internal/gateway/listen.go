@@ -19,6 +19,8 @@ const (
 	maxSubscriptions       = 256
 	maxTenantSubscriptions = 10_000
 	subscribeTimeout       = 10 * time.Second
+	// maxStreams bounds an owner's listen requests. Sessions have a bound of their own.
+	maxStreams = 10_000
 )
 
 // notification is one message on its way to a listening client.
@@ -41,6 +43,12 @@ func (f *flight) listen(ctx context.Context) (*rawjson.Node, error) {
 	defer f.relays.add(f.owner.TenantKey(), -count)
 	if f.relays.add(f.owner.TenantKey(), count) > maxTenantSubscriptions && count > 0 {
 		return nil, fault.New(fault.RateLimited, "a tenant may be subscribed to at most %d resources and tasks at once", maxTenantSubscriptions)
+	}
+	if key := "streams " + f.owner.Key(); f.call.Session == nil {
+		defer f.relays.add(key, -1)
+		if f.relays.add(key, 1) > maxStreams {
+			return nil, fault.New(fault.RateLimited, "the limit of %d streams open at once is reached; close one", maxStreams)
+		}
 	}
 	// Each kind of change waits in a slot of its own, so a slow client hears of it once.
 	tools, prompts, resources := slot(wanted.Tools), slot(wanted.Prompts), slot(wanted.Resources)
@@ -147,7 +155,8 @@ func (f *flight) watchResource(ctx context.Context, uri string, relays *relays) 
 	return watching
 }
 
-// relayCounts is how many resources and tasks each tenant is subscribed to.
+// relayCounts is how many resources and tasks each tenant is subscribed to, and
+// how many streams each owner has open.
 type relayCounts struct {
 	mu       sync.Mutex
 	byTenant map[string]int

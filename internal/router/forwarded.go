@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/ctxgate/ctxgate/internal/replica"
+	"github.com/ctxgate/ctxgate/internal/web"
 )
 
 // ServeForwarded answers a request for the MCP door that another replica has
@@ -13,6 +14,7 @@ import (
 func (rt *Router) ServeForwarded(w http.ResponseWriter, r *http.Request) {
 	credential, err := rt.authenticate(r)
 	if err == nil {
+		defer web.ClaimRoom(r, credential.Realm, credential.Subject).Release()
 		err = rt.mcpDoor(strings.TrimSuffix(strings.TrimPrefix(r.URL.Path, rt.path), "/"), true)(w, r, credential)
 	}
 	if errors.Is(err, replica.ErrNotThere) {

@@ -112,6 +112,7 @@ func (rt *Router) guard(serve door) http.Handler {
 		if err == nil && !answered {
 			var credential *identity.Credential
 			if credential, err = rt.authenticate(r); err == nil {
+				defer web.ClaimRoom(r, credential.Realm, credential.Subject).Release()
 				err = serve(w, r, credential)
 			}
 		}
