@@ -3,7 +3,8 @@
 //
 //	go run -tags sqlite_fts5,sqlite_math_functions ./bench/searchhttp
 //
-// The full size is -tenants 10000; -run chooses the parts. Memory is VmRSS in
+// The full size is -tenants 10000; -run chooses the parts, of which stores needs
+// CTXGATE_TEST_POSTGRES and runs only if named. Memory is VmRSS in
 // /proc/PID/status: every resident page, the program's own code included.
 package main
 
@@ -33,6 +34,7 @@ func main() {
 	log.SetFlags(0)
 	measurements := map[string]func(*corpus.Text) error{
 		"search": benchSearch, "empty": benchEmpty, "registered": benchRegistered, "file": benchSkillsFile, "tenants": benchTenants,
+		"stores": benchStores,
 	}
 	for name := range strings.SplitSeq(*run, ",") {
 		if measurements[name] == nil {
