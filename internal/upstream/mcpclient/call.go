@@ -231,4 +231,7 @@ func (c *call) finish() {
 	if sent && !answered && s != s.client.stateless && s.opened() && s.ctx.Err() == nil {
 		s.tell(&mcp.Message{Method: mcp.Cancelled, Params: rawjson.Object().Set("requestId", rawjson.From(c.id))})
 	}
+	if !answered && c.request.Method != mcp.Listen {
+		s.doubt()
+	}
 }

@@ -56,6 +56,7 @@ type session struct {
 	turn       chan struct{}  // held while changing the server's state for the session
 	subscribed map[string]int // listeners per resource, under turn
 	logLevel   atomic.Int32   // the level set at the server
+	doubted    atomic.Bool    // a ping is asking whether the server has hung
 
 	mu                sync.Mutex // covers the rest
 	calls             map[int64]*call
@@ -158,11 +159,16 @@ func (s *session) end(cause error) {
 // forgotten retires a session that the server no longer knows. Its other calls
 // are left to learn that for themselves, so that they too can be sent again.
 func (s *session) forgotten() {
+	s.retire(s.client.options.Failed("has forgotten its session", nil))
+}
+
+// retire gives the session no more calls and ends its subscriptions. Running calls go on.
+func (s *session) retire(cause error) {
 	s.client.pool.retire(s)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	for l := range s.listeners {
-		l.settle(nil, s.client.options.Failed("has forgotten its session", nil))
+		l.settle(nil, cause)
 	}
 }
 
