@@ -54,7 +54,7 @@ func (x *exchange) putDocuments() (any, error) {
 		return nil, err
 	}
 	stored, err := x.gateway.PutDocuments(x.Context(), &x.call, collection, func() ([]byte, error) {
-		return web.ReadBody(x.Request, x.gateway.Config.MaxUpload, uploadTypes...)
+		return web.ReadUpload(x.Request, x.gateway.Config.MaxUpload, uploadTypes...)
 	})
 	return status{done.Status, stored}, err
 }

@@ -31,6 +31,9 @@ var ErrTooLarge = errors.New("the body is over the limit")
 // bytes arrive.
 const trustedLength = 1 << 20
 
+// maxValues bounds a parsed body, where a value of two bytes takes a hundred or more.
+const maxValues = 500_000
+
 // MediaType is a message's media type, in lower case and without parameters.
 func MediaType(header http.Header) string {
 	value := header.Get("Content-Type")
@@ -58,8 +61,18 @@ func ReadAtMost(body io.Reader, declared, limit int64) ([]byte, error) {
 	return data, err
 }
 
-// ReadBody reads a caller's body, which must be of one of the media types.
-func ReadBody(r *http.Request, limit int64, mediaTypes ...string) ([]byte, error) {
+// ReadBody reads a caller's body, which must be of the media type.
+func ReadBody(r *http.Request, limit int64, mediaType string) ([]byte, error) {
+	data, err := ReadUpload(r, limit, mediaType)
+	if len(data) > maxValues && rawjson.CountValues(data) > maxValues {
+		return nil, fault.New(fault.TooLarge, "the request body is over the limit of %d JSON values; send fewer at a time", maxValues)
+	}
+	return data, err
+}
+
+// ReadUpload is ReadBody for a body that is parsed a part at a time, and so may
+// hold any number of values.
+func ReadUpload(r *http.Request, limit int64, mediaTypes ...string) ([]byte, error) {
 	if !slices.Contains(mediaTypes, MediaType(r.Header)) {
 		return nil, fault.New(fault.UnsupportedMedia, "send Content-Type: %s", strings.Join(mediaTypes, " or "))
 	}
