@@ -1,5 +1,6 @@
 // Command contexts measures the context store as it grows: how long a look-up
-// takes, and how many durable pins it accepts a second.
+// takes, and how many durable pins it accepts a second. If CTXGATE_TEST_POSTGRES
+// names a server, it measures PostgreSQL too.
 //
 //	go run -tags sqlite_fts5 ./bench/contexts -contexts 1000000
 package main
@@ -19,10 +20,12 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ctxgate/ctxgate/bench/internal/cputime"
 	"github.com/ctxgate/ctxgate/internal/contexts"
 	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/identity"
 	"github.com/ctxgate/ctxgate/internal/sqlite"
+	"github.com/ctxgate/ctxgate/internal/testdb"
 )
 
 const (
@@ -47,7 +50,19 @@ func run(ctx context.Context, parent string, most int) error {
 		return err
 	}
 	defer os.RemoveAll(dir)
-	database, err := db.Open(ctx, db.Location{DataDir: dir})
+	if err := runOn(ctx, sqlite.Driver, db.Location{DataDir: dir}, most); err != nil || os.Getenv(testdb.Variable) == "" {
+		return err
+	}
+	url, drop, err := testdb.NewSchema()
+	if err != nil {
+		return err
+	}
+	fmt.Println()
+	return errors.Join(runOn(ctx, "PostgreSQL", db.Location{Postgres: url}, most), drop())
+}
+
+func runOn(ctx context.Context, name string, where db.Location, most int) error {
+	database, err := db.Open(ctx, where)
 	if err != nil {
 		return err
 	}
@@ -59,7 +74,7 @@ func run(ctx context.Context, parent string, most int) error {
 	defer store.Close()
 
 	b := &bench{store: store, read: map[int]bool{}}
-	fmt.Printf("Contexts of %d owners, on %s. Look-ups are medians of %d.\n", owners, sqlite.Driver, samples)
+	fmt.Printf("Contexts of %d owners, on %s. Look-ups are medians of %d.\n", owners, name, samples)
 	fmt.Print("Cold ones are the first after the writes; uncached ones follow look-ups of another 1% of the contexts.\n\n")
 	fmt.Printf("%10s %10s %10s %10s %10s %18s %20s\n", "stored", "cold", "uncached", "unknown", "cached", "pins/s, 1 writer", fmt.Sprintf("pins/s, %d writers", writers))
 	for size := smallest; size <= most; size *= 10 {
@@ -67,7 +82,11 @@ func run(ctx context.Context, parent string, most int) error {
 			return err
 		}
 	}
-	return nil
+	const pins, callers = 5000, 16
+	before := cputime.Of(os.Getpid())
+	_, err = b.grow(ctx, b.stored+pins, callers)
+	fmt.Printf("\nThis process's CPU time for a pin, with %d writers: %s\n", callers, ((cputime.Of(os.Getpid()) - before) / pins).Round(time.Microsecond))
+	return err
 }
 
 type bench struct {
@@ -118,7 +137,9 @@ func (b *bench) grow(ctx context.Context, size, concurrency int) (float64, error
 	for writer := range concurrency {
 		group.Go(func() (err error) {
 			for n := first + writer; n < size && err == nil; n += concurrency {
-				_, err = b.store.Update(ctx, key(n), time.Now(), pin)
+				if _, err = b.store.Get(ctx, key(n), time.Now()); err == nil { // as a call does
+					_, err = b.store.Update(ctx, key(n), time.Now(), pin)
+				}
 			}
 			return err
 		})

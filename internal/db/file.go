@@ -21,8 +21,13 @@ type file struct {
 	*sqlite.DB
 	preparer
 	statements sync.Map // query to *sql.Stmt on the reading pool
-	// prepared is the same for the writing connection. Only serveWrites uses it.
-	prepared map[string]*sql.Stmt
+
+	// writing is held by a group of writes, and covers conn and kept. The connection
+	// is kept and its transactions are begun by hand, which spares each query
+	// the goroutine that an sql.Tx gives it.
+	writing sync.Mutex
+	conn    *sql.Conn
+	kept    *statements
 
 	writes  chan *write
 	closing chan struct{}
@@ -34,7 +39,12 @@ func openFile(path string) (*file, error) {
 	if err != nil {
 		return nil, err
 	}
-	f := &file{DB: opened, prepared: map[string]*sql.Stmt{}, writes: make(chan *write), closing: make(chan struct{})}
+	opened.Writer.SetMaxOpenConns(2) // the other is for migrations
+	conn, err := opened.Writer.Conn(context.Background())
+	if err != nil {
+		return nil, errors.Join(err, opened.Close())
+	}
+	f := &file{DB: opened, conn: conn, kept: newStatements(conn), writes: make(chan *write), closing: make(chan struct{})}
 	f.preparer = f.statement
 	f.writer.Go(f.serveWrites)
 	return f, nil
@@ -43,7 +53,12 @@ func openFile(path string) (*file, error) {
 func (f *file) close() error {
 	close(f.closing)
 	f.writer.Wait()
-	return f.Close()
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	for _, statement := range f.kept.known {
+		_ = statement.Close() // it would report only its last run's error
+	}
+	return errors.Join(f.conn.Close(), f.Close())
 }
 
 func (f *file) migrate(ctx context.Context, owner string, steps []string) error {
@@ -55,26 +70,30 @@ func (f *file) checkFormat(ctx context.Context, owner string, newest int) error 
 }
 
 func (f *file) outsideWrites(ctx context.Context) (version int64, err error) {
-	err = f.Writer.QueryRowContext(ctx, `PRAGMA data_version`).Scan(&version)
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	err = f.conn.QueryRowContext(ctx, `PRAGMA data_version`).Scan(&version)
 	return version, err
 }
 
 func (f *file) scrub(ctx context.Context) error {
+	f.writing.Lock()
+	defer f.writing.Unlock()
 	var busy bool
-	err := f.Writer.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, new(int), new(int))
+	err := f.conn.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, new(int), new(int))
 	if busy {
 		return errors.New("the rows are deleted, but a long read keeps their bytes on disk: erase again")
 	}
 	return err
 }
 
-func (f *file) snapshot(ctx context.Context, fn func(Reader) error) (err error) {
-	statements := newFileTx(nil)
-	if statements.tx, err = f.Reader.BeginTx(ctx, nil); err != nil {
+func (f *file) snapshot(ctx context.Context, fn func(Reader) error) error {
+	tx, err := f.Reader.BeginTx(ctx, nil)
+	if err != nil {
 		return err
 	}
-	defer func() { _ = statements.tx.Rollback() }() // it has changed nothing
-	return fn(Reader{ctx, statements})
+	defer func() { _ = tx.Rollback() }() // it has changed nothing
+	return fn(Reader{ctx, newStatements(tx)})
 }
 
 func (f *file) statement(ctx context.Context, query string) (*sql.Stmt, error) {
@@ -114,41 +133,38 @@ func (prepare preparer) each(ctx context.Context, query string, args []any, visi
 	return visitRows(rows, visit)
 }
 
-// fileTx is the statements of one transaction.
-type fileTx struct {
+// statements keeps what has been prepared on one connection or transaction.
+type statements struct {
 	preparer
-	tx         *sql.Tx
-	statements map[string]*sql.Stmt
-	prepared   map[string]*sql.Stmt // by earlier transactions
+	known map[string]*sql.Stmt
 }
 
-func newFileTx(prepared map[string]*sql.Stmt) *fileTx {
-	tx := &fileTx{statements: map[string]*sql.Stmt{}, prepared: prepared}
-	tx.preparer = tx.statement
-	return tx
+type connOrTx interface {
+	PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
 }
 
-func (tx *fileTx) exec(query string, args []any) (sql.Result, error) {
-	statement, err := tx.statement(context.Background(), query)
-	if err != nil {
-		return nil, err
+func newStatements(on connOrTx) *statements {
+	s := &statements{known: map[string]*sql.Stmt{}}
+	s.preparer = func(ctx context.Context, query string) (statement *sql.Stmt, err error) {
+		if statement = s.known[query]; statement != nil {
+			return statement, nil
+		}
+		if statement, err = on.PrepareContext(ctx, forSQLite(query)); err == nil {
+			s.known[query] = statement
+		}
+		return statement, err
 	}
-	return statement.Exec(args...)
+	return s
 }
 
-func (tx *fileTx) statement(ctx context.Context, query string) (*sql.Stmt, error) {
-	if known, ok := tx.statements[query]; ok {
-		return known, nil
-	}
-	if kept, ok := tx.prepared[query]; ok {
-		tx.statements[query] = tx.tx.StmtContext(ctx, kept)
-		return tx.statements[query], nil
-	}
-	prepared, err := tx.tx.PrepareContext(ctx, forSQLite(query))
-	if err == nil {
-		tx.statements[query] = prepared
-	}
-	return prepared, err
+func (s *statements) tx() *Tx {
+	return &Tx{Reader{context.Background(), s}, func(query string, args []any) (sql.Result, error) {
+		statement, err := s.preparer(context.Background(), query)
+		if err != nil {
+			return nil, err
+		}
+		return statement.Exec(args...)
+	}}
 }
 
 var placeholder = regexp.MustCompile(`\$(\d)`)

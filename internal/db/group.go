@@ -2,13 +2,15 @@ package db
 
 import (
 	"context"
-	"database/sql"
 	"fmt"
+	"runtime"
 	"runtime/debug"
 )
 
 // maxGroup bounds how many writes the first of a group waits for.
 const maxGroup = 256
+
+const maxYields = 2
 
 type write struct {
 	fn   func(*Tx) error
@@ -42,23 +44,27 @@ func (f *file) serveWrites() {
 
 // commitGroup commits first and the writes that are waiting behind it.
 func (f *file) commitGroup(first *write) {
-	group, statements := []*write{first}, newFileTx(f.prepared)
-	defer f.keepStatements(statements)
-	tx := &Tx{Reader: Reader{context.Background(), statements}, exec: statements.exec}
-	err := f.Write(context.Background(), func(inner *sql.Tx) error {
-		statements.tx = inner
-		for {
-			if err := group[len(group)-1].apply(tx); err != nil || len(group) == maxGroup {
-				return err
-			}
-			select {
-			case next := <-f.writes:
-				group = append(group, next)
-			default:
-				return nil
-			}
+	f.writing.Lock()
+	defer f.writing.Unlock()
+	group, tx := []*write{first}, f.kept.tx()
+	_, err := tx.Exec("BEGIN IMMEDIATE")
+	if err == nil {
+		first.err = runWrite(first.fn, tx) // alone so far, it needs no savepoint
+		err = first.err
+	}
+	for err == nil && len(group) < maxGroup {
+		next := f.waiting()
+		if next == nil {
+			break
 		}
-	})
+		group, err = append(group, next), next.apply(tx)
+	}
+	if err == nil {
+		_, err = tx.Exec("COMMIT")
+	}
+	if err != nil {
+		_, _ = tx.Exec("ROLLBACK") // SQLite may have done so itself
+	}
 	for _, w := range group {
 		if w.err == nil && err != nil {
 			w.err = fmt.Errorf("write to %s: %w", FileName, err)
@@ -67,16 +73,20 @@ func (f *file) commitGroup(first *write) {
 	}
 }
 
-// keepStatements prepares a finished transaction's new statements for later
-// ones. Within it the pool had no connection to spare for that.
-func (f *file) keepStatements(tx *fileTx) {
-	for query := range tx.statements {
-		if f.prepared[query] != nil {
-			continue
+// waiting returns a write that is ready, or that becomes so when busy callers
+// are given a turn: a commit costs more than several writes. An idle process
+// does not wait.
+func (f *file) waiting() *write {
+	for yields := 0; ; yields++ {
+		select {
+		case next := <-f.writes:
+			return next
+		default:
 		}
-		if statement, err := f.Writer.Prepare(forSQLite(query)); err == nil {
-			f.prepared[query] = statement
+		if yields == maxYields {
+			return nil
 		}
+		runtime.Gosched()
 	}
 }
 

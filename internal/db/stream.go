@@ -2,7 +2,6 @@ package db
 
 import (
 	"cmp"
-	"context"
 	"database/sql"
 )
 
@@ -18,8 +17,4 @@ func (r Reader) Each(query string, args []any, visit func(Row) error) error {
 }
 
 // Wrap gives a transaction on some other SQLite file the form of this package's.
-func Wrap(tx *sql.Tx) *Tx {
-	statements := newFileTx(nil)
-	statements.tx = tx
-	return &Tx{Reader{context.Background(), statements}, statements.exec}
-}
+func Wrap(tx *sql.Tx) *Tx { return newStatements(tx).tx() }
