@@ -22,7 +22,10 @@ import (
 	"github.com/ctxgate/ctxgate/internal/upstream"
 )
 
-const defaultIdleTimeout = 10 * time.Minute
+const (
+	defaultIdleTimeout = 10 * time.Minute
+	defaultPatience    = 5 * time.Minute
+)
 
 // Settings are what MCP upstreams take beyond upstream.Options. The zero value
 // holds the defaults.
@@ -31,6 +34,7 @@ type Settings struct {
 	Shared         bool          // one connection or process serves all owners
 	MaxConnections int           // the cap on sessions, connections or processes
 	IdleTimeout    time.Duration // how long one of those may stay unused
+	Patience       time.Duration // how long one of those may answer nothing before it counts as hung
 }
 
 // kind is what a client knows of its transport.
@@ -52,6 +56,8 @@ type Client struct {
 	stateless *session // carries modern requests over Streamable HTTP
 	era       atomic.Int32
 	lastID    atomic.Int64
+	// namesSessions is set once the server has issued a session id.
+	namesSessions atomic.Bool
 
 	parked    held[*call]
 	tasks     held[*task]
@@ -92,6 +98,7 @@ func newClient(options upstream.Options, settings Settings, kind kind) *Client {
 	options.Log = cmp.Or(options.Log, slog.Default())
 	settings.MaxConnections = cmp.Or(settings.MaxConnections, kind.maxConnections)
 	settings.IdleTimeout = cmp.Or(settings.IdleTimeout, defaultIdleTimeout)
+	settings.Patience = cmp.Or(settings.Patience, defaultPatience)
 	c := &Client{options: options, settings: settings, kind: kind}
 	c.pool = pool{client: c, sessions: map[sessionKey]*session{}, owned: map[string][]*session{}, alive: map[*session]struct{}{}}
 	return c
