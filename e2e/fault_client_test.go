@@ -1,0 +1,84 @@
+//go:build linux
+
+package e2e
+
+import (
+	"fmt"
+	"io"
+	"net/http"
+	"strings"
+	"sync/atomic"
+	"testing"
+
+	"github.com/ctxgate/ctxgate/e2e/harness"
+	"github.com/ctxgate/ctxgate/e2e/harness/process"
+)
+
+// faultImpatient runs a gateway whose server waits a second for a client, in place of Caddy's minute.
+func faultImpatient(t *testing.T, block string) *harness.Gateway {
+	caddyfile := process.Caddyfile("ctxgate {\ndata_dir data\nskills skills.yaml\n" + harness.Tenants + block + "\n}")
+	caddyfile = strings.Replace(caddyfile, "{\n", "{\nservers {\ntimeouts {\nread_body_idle 1s\nwrite_idle 1s\n}\n}\n", 1)
+	return harness.Start(t, "", harness.File("Caddyfile", caddyfile), harness.File("skills.yaml", killSkills))
+}
+
+func TestAClientThatStopsReadingIsDroppedAndHoldsUpNobody(t *testing.T) {
+	t.Parallel()
+	var answering atomic.Int64
+	service := harness.NewService(t, func(w http.ResponseWriter, r *http.Request) {
+		answering.Add(1)
+		defer answering.Add(-1)
+		faultServer(w, r)
+	})
+	_, _, depot := upstreamDepot(t, harness.Modern)
+	g := faultImpatient(t, upstreamBlock("bad mcp "+service.URL, "tenancy shared", "connection shared")+upstreamBlock("depot mcp "+depot))
+	ann, bob := g.As("acme", "ann"), g.As("globex", "bob").With("Connection", "close")
+	others := func() {
+		bob.Post("/mcp/tools/act", `{}`).Want(200, `{"result":`+faultFine+`}`)
+		bob.Post("/mcp/tools/echo", `{}`).Want(200, upstreamText("globex:"))
+	}
+	others()
+	faultCapMemory(t, g, 192)
+	before := faultUsageOf(t, g)
+
+	const large = `"arguments":{"size":8000000}`
+	modern := ann.MCP(harness.Modern)
+	_, chatty := modern.Request("1", "tools/call", `{"name":"act","arguments":{"way":"endless events"},"_meta":{"io.modelcontextprotocol/logLevel":"debug"}}`)
+	var unread []io.Reader
+	for _, c := range []struct{ path, headers, body string }{
+		{"/mcp/tools/large", "", "{" + large + "}"},
+		{"/mcp", "", boundsMessage("tools/call", `{"name":"large",`+large+`}`)},
+		{"/mcp", fmt.Sprintf("Mcp-Protocol-Version: %s\r\nMcp-Method: tools/call\r\nMcp-Name: act\r\n", harness.Modern), chatty},
+	} {
+		status, body := boundsBegin(t, g, ann, "POST "+c.path, c.headers+boundsLength(len(c.body))).send(c.body).answer()
+		if unread = append(unread, body); status != 200 {
+			t.Fatalf("%s was answered with %d", c.body, status)
+		}
+		others()
+	}
+	harness.Eventually(t, "the endless call to be given up", func() bool { return answering.Load() == 0 })
+	faultAwaitUsage(t, g, before.plus(4))
+	for i, body := range unread {
+		if size, err := io.Copy(io.Discard, body); err == nil {
+			t.Errorf("answer %d was kept for its client, all %d bytes", i, size)
+		}
+	}
+	others()
+}
+
+func TestAClientThatStallsInItsBodyIsToldAndHoldsUpNobody(t *testing.T) {
+	t.Parallel()
+	g := faultImpatient(t, "")
+	ann := g.As("acme", "ann", "write:documents")
+	faultCapMemory(t, g, 64)
+	var stalled []boundsConn
+	for range 50 {
+		for _, path := range []string{"/mcp", "/mcp/tools/notes", boundsUpload} {
+			stalled = append(stalled, boundsBegin(t, g, ann, "POST "+path, boundsLength(1000)).send(`{"id":"half","text":"valve"}`))
+		}
+	}
+	ann.Upload("notes", `[{"id":"whole","text":"valve"}]`)
+	for _, conn := range stalled {
+		conn.want(400, "invalid_request", "stopped arriving")
+	}
+	retrievalSearch(ann, "notes", "valve").found(t, "whole")
+}
