@@ -26,7 +26,7 @@ func benchStores(text *corpus.Text) (err error) {
 		if s[i].gateway, err = prepare(block, searchSkill); err != nil {
 			return err
 		}
-		defer s[i].gateway.Close()
+		defer s[i].Close()
 		if err := s[i].Start(); err != nil {
 			return err
 		}
