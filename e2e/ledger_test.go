@@ -28,10 +28,10 @@ const ledgerSkills = `
 - {name: notes, search: {collection: notes}}
 `
 
-func ledgerGateway(t *testing.T, block string) (*harness.Gateway, *harness.Upstream) {
+func ledgerGateway(t *testing.T, block string, options ...harness.Option) (*harness.Gateway, *harness.Upstream) {
 	up := harness.NewUpstream(t, harness.Modern)
 	up.Echo("report", `{"type":"object","properties":{"tenant_id":{"type":"string"},"year":{"type":"integer"},"note":{}}}`)
-	return harness.Start(t, ledgerBlock(up)+block, harness.Skills(ledgerSkills)), up
+	return harness.Start(t, ledgerBlock(up)+block, append(options, harness.Skills(ledgerSkills))...), up
 }
 
 func ledgerBlock(up *harness.Upstream) string {
@@ -94,7 +94,7 @@ func TestTraceShowsWhatWasAskedDecidedAndAnswered(t *testing.T) {
 		"tools/call report  context_validation_failed", "missing year", `tenant_id = "acme" (claim)`, "year = 2024 (argument)", "upstream shop")
 	harness.JSON(ledgerRun(t, g, "trace", "--tenant", "acme", "--skill", "report", "--since", "1d", "--json")).Want(t, `{"contexts":[
 		{"context_id":"task-2","subject":"bob","calls":1},{"context_id":"task-1","calls":3,"refused":1,"skills":["report","notes"]}]}`)
-	harness.Contains(t, ledgerRun(t, g, "trace", "--subject", "bob", "--data-dir", "data"), "CONTEXT", "task-2")
+	harness.Contains(t, ledgerRun(t, g, "trace", "--subject", "bob"), "CONTEXT", "task-2")
 	harness.Contains(t, ledgerRun(t, g, "trace", "--until", "2020-01-02 03:04"), "No context matches")
 	for want, args := range map[string][]string{
 		"no such call": {"trace", "task-3"}, "such as 30m": {"trace", "--since", "lately"}, "holds no ledger": {"trace", "--data-dir", "other"},
@@ -204,7 +204,7 @@ func TestAKilledGatewayLosesOnlyItsLastMomentAndNoReceipt(t *testing.T) {
 
 func TestCallsAreRefusedWhileTheLedgerCannotBeWritten(t *testing.T) {
 	t.Parallel()
-	g, up := ledgerGateway(t, "")
+	g, up := ledgerGateway(t, "", harness.SQLite())
 	ann := g.As("acme", "ann")
 	ledgerReport(ann).Want(200, "")
 	ledgerAwait(t, g, `[{}]`)
@@ -245,7 +245,7 @@ func TestTheLedgerKeepsItsRecordsOverAReloadUntilTheyExpire(t *testing.T) {
 
 func TestAGatewayWithTheLedgerOffKeepsNone(t *testing.T) {
 	t.Parallel()
-	g, _ := ledgerGateway(t, "ledger off")
+	g, _ := ledgerGateway(t, "ledger off", harness.SQLite())
 	ledgerReport(g.As("acme", "ann")).Want(200, "")
 	if out, err := g.Run("ledger", "export"); err == nil || !strings.Contains(out, "ledger off") {
 		t.Errorf("%v: %s", err, out)

@@ -64,7 +64,7 @@ func TestNeitherASiblingNorARejectedReloadShortensRetention(t *testing.T) {
 		return fmt.Sprintf("}\nctxgate {\n%spath %s\ndata_dir %s\n", harness.Tenants, path, dataDir)
 	}
 	first := harness.Tenants + "data_dir data\n" + brief
-	shared, reloaded := harness.Start(t, first+sibling("/other", "data")), harness.Start(t, harness.Tenants)
+	shared, reloaded := harness.Start(t, first+sibling("/other", "data"), harness.SQLite()), harness.Start(t, harness.Tenants, harness.SQLite())
 	for _, g := range []*harness.Gateway{shared, reloaded} {
 		g.As("acme", "ann").Post("/mcp/tools/missing", `{}`).Want(404, "")
 	}
