@@ -51,6 +51,7 @@ func (t *proxyTransport) RoundTrip(outgoing *http.Request) (*http.Response, erro
 	request := outgoing.Clone(ctx)
 	request.Host, request.Body = cmp.Or(request.Host, request.URL.Host), cmp.Or[io.ReadCloser](request.Body, http.NoBody)
 	request.URL = &url.URL{Path: cmp.Or(request.URL.Path, "/"), RawPath: request.URL.RawPath, RawQuery: request.URL.RawQuery}
+	request.GetBody = nil // with it, net/http would repeat a request whose HTTP/2 stream was reset
 	request.RequestURI, request.Proto = request.URL.RequestURI(), "HTTP/1.1"
 
 	request = t.conceal(request)

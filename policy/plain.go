@@ -1,7 +1,6 @@
 package policy
 
 import (
-	"bytes"
 	"math"
 	"math/big"
 	"reflect"
@@ -139,7 +138,7 @@ func (p *plainSchema) acceptsText(value *rawjson.Node) bool {
 
 func (p *plainSchema) acceptsNumber(digits []byte) bool {
 	if !p.bounded {
-		return len(digits) <= cheapDigits && !bytes.ContainsAny(digits, "eE")
+		return isCheap(digits)
 	}
 	number, err := strconv.ParseInt(string(digits), 10, 64)
 	return err == nil && p.least <= number && number <= p.most

@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"bytes"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -71,8 +72,8 @@ func (p limitedPattern) MatchString(text string) bool {
 	return matched
 }
 
-// cheapDigits is the length up to which a number without an exponent is surely cheap to check.
-const cheapDigits = 40
+// isCheap reports whether a number is surely cheap to check.
+func isCheap(number []byte) bool { return len(number) <= 40 && !bytes.ContainsAny(number, "eE") }
 
 // decode gives the validator its view of a value, with numbers exact.
 func decode(value *rawjson.Node) (any, error) {
@@ -84,7 +85,7 @@ func decode(value *rawjson.Node) (any, error) {
 		return value.Kind() == 't', nil
 	case '0':
 		text := value.Plain()
-		if (len(text) > cheapDigits || strings.ContainsAny(text, "eE")) && value.Number() == nil {
+		if !isCheap(value.Bytes()) && value.Number() == nil {
 			return nil, fmt.Errorf("the number %s is too large to check", clip(text))
 		}
 		return json.Number(text), nil

@@ -150,6 +150,8 @@ func (u *Upstream) checkCredentials() error {
 		return errors.New("a process takes no credential; use env")
 	case u.Kind == KindWebSocket && credentials.Has(u.Credentials, credentials.ContextToken):
 		return errors.New("a context token is for one call, but a WebSocket has headers only when it opens")
+	case credentials.Has(u.Credentials, credentials.ContextToken) && u.Connection == Shared:
+		return errors.New("a context token names one caller, so its connection cannot be shared")
 	case credentials.Personal(u.Credentials) && (u.Connection == Shared || u.Lists == Shared):
 		return errors.New("its credential is each caller's own, so its connection and lists cannot be shared")
 	}
@@ -160,6 +162,9 @@ func (u *Upstream) checkCredentials() error {
 func (u *Upstream) applyCredentialDefaults() {
 	if credentials.Personal(u.Credentials) && u.speaksMCP() {
 		u.Connection, u.Lists = cmp.Or(u.Connection, PerOwner), cmp.Or(u.Lists, PerOwner)
+	}
+	if credentials.Has(u.Credentials, credentials.ContextToken) && u.speaksMCP() {
+		u.Connection = cmp.Or(u.Connection, PerOwner)
 	}
 	if credentials.Has(u.Credentials, credentials.PerTenant) {
 		u.Tenancy = cmp.Or(u.Tenancy, policy.TenancyContext)

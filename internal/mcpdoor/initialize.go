@@ -68,7 +68,7 @@ func readTicket(params *rawjson.Node) (*ticket, error) {
 	capabilities.Get("roots").Delete("listChanged")
 	capabilities.Get("extensions").Delete(mcp.TasksExtension) // declared for each call that can take a task
 	if t.Capabilities = capabilities.Bytes(); len(t.Capabilities) > maxCapabilities {
-		return nil, malformed(mcp.CodeInvalidParams, "the client's capabilities are over the limit of %d bytes", maxCapabilities)
+		return nil, tooManyCapabilities()
 	}
 	info := params.Get("clientInfo")
 	if info.Size() > maxClientInfo { // icons, most likely
@@ -93,4 +93,8 @@ func initializeResult(result *rawjson.Node, t *ticket) *rawjson.Node {
 	}
 	result.Delete("supportedVersions")
 	return result.Set("protocolVersion", rawjson.String(t.Revision)).Set("serverInfo", result.At("_meta", mcp.MetaServerInfo))
+}
+
+func tooManyCapabilities() error {
+	return malformed(mcp.CodeInvalidParams, "the client's capabilities are over the limit of %d bytes", maxCapabilities)
 }

@@ -64,6 +64,8 @@ func (r *request) openEnvelope() error {
 	capabilities, info, level := meta.Get(mcp.MetaCapabilities), meta.Get(mcp.MetaClientInfo), meta.Get(mcp.MetaLogLevel)
 	if !capabilities.IsObject() {
 		return malformed(mcp.CodeInvalidParams, "params._meta needs the object %q", mcp.MetaCapabilities)
+	} else if capabilities.Size() > maxCapabilities {
+		return tooManyCapabilities()
 	}
 	r.client = mcp.Client{Capabilities: capabilities.Bytes(), LogLevel: level.Text()}
 	if info.IsObject() {

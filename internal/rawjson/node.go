@@ -110,7 +110,7 @@ func (n *Node) Members() []Member {
 		return nil
 	}
 	if n.raw != nil {
-		if valid, _ := split(n, n.raw, 1); !valid {
+		if s := (scanner{data: n.raw, levels: 1}); !s.split(n) {
 			panic(fmt.Sprintf("rawjson: Raw was given invalid JSON: %v", explain(n.raw, lenient)))
 		}
 	}

@@ -17,6 +17,8 @@ const MaxDepth = 64
 // ErrTooDeep is ParseDeep's error for a document past MaxDepth.
 var ErrTooDeep = fmt.Errorf("JSON is nested deeper than the limit of %d levels", MaxDepth)
 
+var errTooWide = fmt.Errorf("a message's envelope is over the limit of %d values", maxEnvelopeValues)
+
 var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.AllowInvalidUTF8(true))
 
 // Parse checks a whole document, refusing duplicate names and invalid UTF-8,
@@ -34,13 +36,26 @@ func ParseDeep(data []byte) (*Node, error) { return Parse(data, MaxDepth) }
 // ParseLenient is Parse for what is relayed rather than acted on: it lets
 // duplicate names and broken surrogate pairs through, and reads data once.
 func ParseLenient(data []byte, levels int) (*Node, error) {
+	return parse(scanner{data: data, levels: levels})
+}
+
+// maxEnvelopeValues is far more than the first levels of any message hold.
+const maxEnvelopeValues = 100_000
+
+// ParseEnvelope is ParseLenient for another party's message, whose first levels
+// must not turn into nodes many times its size.
+func ParseEnvelope(data []byte, levels int) (*Node, error) {
+	return parse(scanner{data: data, levels: levels, maxPieces: maxEnvelopeValues})
+}
+
+func parse(s scanner) (*Node, error) {
 	root := new(Node)
-	if valid, tooDeep := split(root, data, levels); valid {
+	if s.split(root) {
 		return root, nil
-	} else if tooDeep {
-		return nil, ErrTooDeep
+	} else if s.excess != nil {
+		return nil, s.excess
 	}
-	return nil, explain(data, lenient)
+	return nil, explain(s.data, lenient)
 }
 
 // CountValues says how many nodes a document would have if it were split to

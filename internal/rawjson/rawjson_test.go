@@ -65,6 +65,16 @@ func TestEveryValueIsCounted(t *testing.T) {
 	}
 }
 
+func TestOnlyAnEnvelopesOwnLevelsAreLimited(t *testing.T) {
+	many := "[" + strings.Repeat("0,", 200_000) + "0]"
+	if _, err := rawjson.ParseEnvelope([]byte(`{"result":{"rows":`+many+`}}`), 2); err != nil {
+		t.Error(err)
+	}
+	if _, err := rawjson.ParseEnvelope([]byte(`{"result":`+many+`}`), 2); err == nil || !strings.Contains(err.Error(), "limit of 100000") {
+		t.Errorf("got %v", err)
+	}
+}
+
 func TestEqualGoesByMeaning(t *testing.T) {
 	for _, c := range []struct {
 		a, b string

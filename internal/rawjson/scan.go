@@ -13,13 +13,14 @@ const maxNesting = 10_000
 // in for jsontext's decoder, which takes longer over a large answer than all
 // the rest of a call does. FuzzParse holds the two to the same language.
 type scanner struct {
-	data    []byte
-	at      int
-	levels  int
-	tooDeep bool
-	values  int
-	pieces  []piece
-	objects int // how many of the pieces are split objects
+	data      []byte
+	at        int
+	levels    int
+	maxPieces int   // or 0 for any number
+	excess    error // the limit that the document is past
+	values    int
+	pieces    []piece
+	objects   int // how many of the pieces are split objects
 }
 
 func (s *scanner) document() bool {
@@ -40,14 +41,21 @@ func (s *scanner) peek() byte {
 
 // value checks a value, and lists it unless it lies below the levels.
 func (s *scanner) value(name span, depth int) (valid bool) {
+	if s.maxPieces > 0 && len(s.pieces) > s.maxPieces {
+		s.excess = errTooWide
+		return false
+	}
 	first, start := s.peek(), s.at
 	switch s.values++; first {
 	case '{', '[':
 		if depth < s.levels {
 			return s.splitContainer(name, first, depth)
 		}
-		s.tooDeep = depth == s.levels && depth == MaxDepth
-		valid = !s.tooDeep && depth < maxNesting && s.container(first, depth) >= 0
+		if depth == s.levels && depth == MaxDepth {
+			s.excess = ErrTooDeep
+			return false
+		}
+		valid = depth < maxNesting && s.container(first, depth) >= 0
 	case '"':
 		valid = s.text()
 	case 't':

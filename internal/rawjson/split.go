@@ -27,20 +27,20 @@ const maxPooledPieces = 1024
 
 var pieceLists = sync.Pool{New: func() any { return new([]piece) }}
 
-// split checks data and, if it is valid, makes root its value with the first
+// split checks the document and, if it is valid, makes root its value with the first
 // levels split. The nodes take two allocations in all.
-func split(root *Node, data []byte, levels int) (valid, tooDeep bool) {
+func (s *scanner) split(root *Node) (valid bool) {
 	list := pieceLists.Get().(*[]piece)
-	s := scanner{data: data, levels: levels, pieces: (*list)[:0]}
+	s.pieces = (*list)[:0]
 	if valid = s.document(); valid {
-		b := builder{data: data, pieces: s.pieces, nodes: make([]Node, len(s.pieces)-1), members: make([]Member, len(s.pieces)-1+spareMembers*s.objects)}
+		b := builder{data: s.data, pieces: s.pieces, nodes: make([]Node, len(s.pieces)-1), members: make([]Member, len(s.pieces)-1+spareMembers*s.objects)}
 		b.build(root)
 	}
 	if cap(s.pieces) <= maxPooledPieces {
 		*list = s.pieces
 		pieceLists.Put(list)
 	}
-	return valid, s.tooDeep
+	return valid
 }
 
 // builder turns pieces into nodes. It takes from the front of each list.

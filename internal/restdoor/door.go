@@ -43,7 +43,17 @@ type exchange struct {
 	*http.Request
 	gateway *gateway.Gateway
 	call    gateway.Call
+	free    func() // gives the memory of the result back
 }
+
+// Streaming implements upstream.Sink.
+func (*exchange) Streaming() {}
+
+// Notify implements upstream.Sink. A REST caller takes no notifications.
+func (*exchange) Notify(string, *rawjson.Node) {}
+
+// Recycle implements upstream.Recycler.
+func (x *exchange) Recycle(free func()) { x.free = free }
 
 // Serve answers a request that matched the endpoint. It returns an error only
 // if it has written nothing.
@@ -63,7 +73,9 @@ func (e Endpoint) Serve(g *gateway.Gateway, w http.ResponseWriter, r *http.Reque
 		node = rawjson.From(answer)
 	}
 	w.Header()["Cache-Control"] = []string{"no-store"}
-	web.WriteNode(w, http.StatusOK, node)
+	if web.WriteNode(w, http.StatusOK, node); x.free != nil {
+		x.free()
+	}
 	return nil
 }
 

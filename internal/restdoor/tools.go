@@ -7,7 +7,6 @@ import (
 	"github.com/ctxgate/ctxgate/internal/gateway"
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
-	"github.com/ctxgate/ctxgate/internal/upstream"
 	"github.com/ctxgate/ctxgate/provenance"
 )
 
@@ -55,7 +54,7 @@ func (x *exchange) callTool(name string, body *rawjson.Node) (*rawjson.Node, err
 		return nil, invalid("the key %.100q is not known; a call takes query, limit, offset, arguments, context and context_payload, "+
 			"and its mode and id go in the headers X-MCP-Context-Mode and X-MCP-Context-ID", rest[0].Name)
 	}
-	result, err := x.gateway.Do(x.Context(), &x.call, upstream.Discard)
+	result, err := x.gateway.Do(x.Context(), &x.call, x)
 	if err != nil {
 		return nil, err
 	}

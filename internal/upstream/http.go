@@ -6,16 +6,17 @@ import (
 	"errors"
 	"io"
 	"maps"
+	"net"
 	"net/http"
 	"net/url"
+	"strings"
 
 	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/web"
 )
 
 // NewRequest builds a request to target that carries the fixed headers and
-// what the pipeline bound for call. Send it with o.Transport, which follows
-// no redirect.
+// what the pipeline bound for call. RoundTrip sends it.
 func (o *Options) NewRequest(ctx context.Context, method string, target *url.URL, body []byte, call *Request) *http.Request {
 	address := *target
 	if len(call.Query) > 0 {
@@ -38,6 +39,24 @@ func (o *Options) NewRequest(ctx context.Context, method string, target *url.URL
 		request.Body, request.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(body))
 	}
 	return request.WithContext(ctx)
+}
+
+// RoundTrip sends a request, and follows no redirect.
+func (o *Options) RoundTrip(request *http.Request) (*http.Response, error) {
+	// Finding one of these, net/http would send a write again after a broken connection.
+	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
+		if values, set := request.Header[name]; set {
+			delete(request.Header, name)
+			request.Header[strings.ToLower(name)] = values
+		}
+	}
+	response, err := o.Transport.RoundTrip(request)
+	if failed, ok := errors.AsType[*net.OpError](err); ok && failed.Op == "dial" {
+		return nil, o.Failed("cannot be reached", err)
+	} else if err != nil {
+		return nil, o.Failed("did not answer", err)
+	}
+	return response, nil
 }
 
 // ReadAnswer reads a whole response body, within the limit.

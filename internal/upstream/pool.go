@@ -35,12 +35,12 @@ type Pool struct {
 	reaper  *time.Timer // runs while any is idle
 }
 
-// NewPool makes a pool.
+// NewPool makes a pool. It speaks only HTTP/1.1, since over HTTP/2 net/http
+// repeats a request of any method whose stream the server has reset.
 func NewPool() *Pool {
 	return &Pool{idle: map[string][]*connection{}, general: &http.Transport{
 		DialContext:         (&net.Dialer{Timeout: 5 * time.Second}).DialContext,
 		TLSHandshakeTimeout: 10 * time.Second,
-		ForceAttemptHTTP2:   true,
 		DisableCompression:  true,
 		MaxIdleConnsPerHost: maxIdle,
 		IdleConnTimeout:     idleTimeout,

@@ -7,6 +7,7 @@ import (
 	"net"
 	"net/http"
 	"net/http/httptest"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -116,5 +117,23 @@ func TestCancellingEndsAStalledAnswerAtBothEnds(t *testing.T) {
 			t.Errorf("got %v", err)
 		}
 		<-ended
+	}
+}
+
+func TestAWriteWithAnIdempotencyKeyIsNotSentAgain(t *testing.T) {
+	s := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+		if _, _ = io.Copy(io.Discard, r.Body); r.URL.Path == "/drop" {
+			panic(http.ErrAbortHandler)
+		}
+	})
+	options := upstream.Options{Transport: s.pool, Header: http.Header{"Idempotency-Key": {"k"}}}
+	for _, path := range []string{"/", "/drop"} {
+		target, _ := url.Parse(s.URL + path)
+		if response, err := options.RoundTrip(options.NewRequest(t.Context(), http.MethodPost, target, make([]byte, 64<<10), &upstream.Request{})); err == nil {
+			response.Body.Close()
+		}
+	}
+	if got := s.requests.Load(); got != 2 {
+		t.Errorf("%d requests arrived", got)
 	}
 }

@@ -84,8 +84,8 @@ func failure(code int, text []byte, isText bool) *rawjson.Node {
 	return mcp.ErrorResult(message)
 }
 
-// decode gives a textual body in UTF-8. What is not valid in its charset is
-// not text, so that no byte of it is lost.
+// decode gives a textual body in UTF-8. What claims to be UTF-8 and is not
+// counts as binary, so that no byte of it is lost.
 func decode(header http.Header, mediaType string, body []byte) (text []byte, isText bool) {
 	if mediaType != "" && !IsText(mediaType) {
 		return nil, false

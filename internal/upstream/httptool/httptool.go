@@ -79,6 +79,9 @@ func (t *tool) Do(ctx context.Context, call *upstream.Request, _ upstream.Sink) 
 			return nil, err
 		}
 	default:
+		if err := CheckBody(t.method, arguments); err != nil {
+			return nil, err
+		}
 		out.Header, out.Body = http.Header{"Content-Type": {web.JSON}}, arguments.Bytes()
 	}
 	return Send(ctx, t.options, call, &out)

@@ -28,6 +28,9 @@ type Outgoing struct {
 // Send makes one request below options.URL and turns the answer, whatever its
 // status, into a tool result.
 func Send(ctx context.Context, options *upstream.Options, call *upstream.Request, out *Outgoing) (*rawjson.Node, error) {
+	if err := CheckMethod(out.Method, out.Query); err != nil {
+		return nil, err
+	}
 	request := options.NewRequest(ctx, out.Method, below(options.URL, out.Path), out.Body, call)
 	addQuery(request.URL, call.Query, out.FixedQuery)
 	addQuery(request.URL, call.Query, out.Query)
@@ -37,10 +40,9 @@ func Send(ctx context.Context, options *upstream.Options, call *upstream.Request
 		}
 	}
 	addCookies(request, out.Cookies)
-	hideIdempotencyKey(request.Header)
-	response, err := options.Transport.RoundTrip(request)
+	response, err := options.RoundTrip(request)
 	if err != nil {
-		return nil, options.Failed("did not answer", err)
+		return nil, err
 	}
 	defer response.Body.Close()
 	var body []byte
@@ -50,17 +52,6 @@ func Send(ctx context.Context, options *upstream.Options, call *upstream.Request
 		}
 	}
 	return result(response, body), nil
-}
-
-// hideIdempotencyKey keeps net/http from sending a write again after a broken
-// connection, which it does if it finds such a header in its canonical spelling.
-func hideIdempotencyKey(header http.Header) {
-	for _, name := range []string{"Idempotency-Key", "X-Idempotency-Key"} {
-		if values, set := header[name]; set {
-			delete(header, name)
-			header[strings.ToLower(name)] = values
-		}
-	}
 }
 
 func below(base *url.URL, escapedPath string) *url.URL {

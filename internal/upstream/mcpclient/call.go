@@ -10,6 +10,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 	"github.com/ctxgate/ctxgate/internal/upstream"
+	"github.com/ctxgate/ctxgate/internal/upstream/mcpclient/frame"
 )
 
 // envelopeRoom is enough for what surrounds a request's params.
@@ -36,13 +37,13 @@ type call struct {
 	background bool
 	startsTask bool   // the request asks a legacy server for a task
 	taskID     string // the legacy task whose result the request waits for
-	// reading holds the body of its own response, for the goroutine that reads it.
-	reading *[]byte
+	// reading holds the latest message of its own stream, for the goroutine that reads it.
+	reading *frame.Memory
 
 	relay relay
 
 	// The inbox's lock covers the rest.
-	resultMemory *[]byte
+	resultMemory *frame.Memory
 	sent         bool
 	finished     bool
 	answered     bool               // by the server, which so needs no cancelling

@@ -24,7 +24,7 @@ type note struct {
 type inbox struct {
 	mu     sync.Mutex
 	wake   chan struct{}
-	woken  bool          // before there was a wake
+	woken  bool // before there was a wake
 	notes  []note
 	queued int
 	done   bool

@@ -1,29 +1,19 @@
 package mcpclient
 
 import (
-	"io"
-	"slices"
-	"sync"
-
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 	"github.com/ctxgate/ctxgate/internal/upstream"
+	"github.com/ctxgate/ctxgate/internal/upstream/mcpclient/frame"
 )
 
-// The sizes of the answers whose memory is used again.
-const minRecycled, maxRecycled = 16 << 10, 1 << 20
-
-var answerMemory = sync.Pool{New: func() any { return new([]byte) }}
-
-// readRecyclable reads the body of the call's own response.
-func (c *call) readRecyclable(body io.Reader, size int) ([]byte, error) {
-	memory := answerMemory.Get().(*[]byte)
-	*memory = slices.Grow((*memory)[:0], size)[:size]
-	_, err := io.ReadFull(body, *memory)
-	if err == nil && (*memory)[0] == '{' { // a batch holds messages for others too
+// receiveOwn is receive for a message on the call's own stream, which lies in
+// memory that can be used again, or nil.
+func (c *call) receiveOwn(data []byte, memory *frame.Memory) (answered bool) {
+	if c.reading = nil; memory != nil && data[0] == '{' { // a batch holds messages for others too
 		c.reading = memory
 	}
-	return *memory, err
+	return c.session.receive(data, c)
 }
 
 // recycle offers the sink the memory of a tool's result, if nothing here keeps it.
@@ -32,6 +22,6 @@ func (c *call) recycle(result *rawjson.Node, sink upstream.Sink) {
 	memory, its := c.resultMemory, result != nil && result == c.result
 	c.mu.Unlock()
 	if recycler, ok := sink.(upstream.Recycler); ok && memory != nil && its && c.request.Method == mcp.CallTool && !c.startsTask {
-		recycler.Recycle(func() { answerMemory.Put(memory) })
+		recycler.Recycle(memory.Free)
 	}
 }

@@ -36,7 +36,7 @@ func number(value jsontext.Value) int64 {
 // whose own stream it came, if any; the result says whether that is answered.
 // It never waits for a caller or for the server.
 func (s *session) receive(data []byte, stream *call) (answered bool) {
-	parsed, err := rawjson.ParseLenient(bytes.TrimPrefix(data, []byte("\ufeff")), mcp.MessageLevels)
+	parsed, err := rawjson.ParseEnvelope(bytes.TrimPrefix(data, []byte("\ufeff")), mcp.MessageLevels)
 	if err != nil {
 		s.unreadable(data, err)
 		return false

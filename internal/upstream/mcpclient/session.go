@@ -75,7 +75,8 @@ func newSession(c *Client, key sessionKey, request *upstream.Request) *session {
 		subscribed: map[string]int{}, calls: map[int64]*call{}, listeners: map[*listener]struct{}{},
 	}
 	if key.owner != "" {
-		s.opener.Client = request.Client
+		client := request.Client // whose values may be part of a large body
+		s.opener.Client = mcp.Client{Capabilities: client.Capabilities.Clone(), Info: client.Info.Clone()}
 	}
 	bound := &upstream.Request{Header: request.Header.Clone(), Query: s.opener.Query, Credential: request.Credential}
 	maps.DeleteFunc(bound.Header, func(name string, _ []string) bool { return isPerCall(name) })

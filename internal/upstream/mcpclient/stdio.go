@@ -4,8 +4,10 @@ import (
 	"bytes"
 	"context"
 	"errors"
+	"maps"
 	"os"
 	"os/exec"
+	"slices"
 	"strings"
 
 	"golang.org/x/time/rate"
@@ -74,11 +76,17 @@ func (c Command) environment() []string {
 
 // redactor blanks the configured values, which is where secrets are passed.
 func (c Command) redactor() *strings.Replacer {
-	var pairs []string
+	names := map[string]string{}
 	for name, value := range c.Env {
-		if len(value) >= shortestSecret {
-			pairs = append(pairs, value, "${"+name+"}")
+		for line := range strings.Lines(value) { // as it is logged
+			if line = strings.TrimSpace(line); len(line) >= shortestSecret {
+				names[line] = name
+			}
 		}
+	}
+	var pairs []string
+	for _, secret := range slices.SortedFunc(maps.Keys(names), func(a, b string) int { return len(b) - len(a) }) { // one may begin another
+		pairs = append(pairs, secret, "${"+names[secret]+"}")
 	}
 	return strings.NewReplacer(pairs...)
 }

@@ -73,6 +73,11 @@ func TestStderrIsLoggedInBoundedLinesWithoutSecrets(t *testing.T) {
 	equal(t, strings.TrimRight(lines[0], "x")+lines[1], "using ${TOKEN} last")
 }
 
+func TestEachLineOfASecretIsBlanked(t *testing.T) {
+	redactor := Command{Env: map[string]string{"KEY": "first-line-of-it\r\n  second-line-of-it\n", "A": "token-one", "B": "token-one-and-more"}}.redactor()
+	equal(t, redactor.Replace("first-line-of-it, second-line-of-it, token-one-and-more"), "${KEY}, ${KEY}, ${B}")
+}
+
 func TestExitedProcessIsStartedAgain(t *testing.T) {
 	c := rawClient(t, Settings{})
 	before, listening := whoami(t, c, "ann"), listen(t, c, "ann", `{}`)

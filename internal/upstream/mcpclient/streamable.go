@@ -63,9 +63,9 @@ func (l *streamable) newRequest(ctx context.Context, method string, body []byte,
 // roundTrip returns a successful response. id is that of the JSON-RPC request
 // in the body, or 0.
 func (s *session) roundTrip(request *http.Request, id int64, hasSession bool) (*http.Response, error) {
-	response, err := s.client.options.Transport.RoundTrip(request)
+	response, err := s.client.options.RoundTrip(request)
 	if err != nil {
-		return nil, s.client.options.Failed("cannot be reached", err)
+		return nil, err
 	} else if response.StatusCode/100 != 2 {
 		return nil, s.reject(response, id, hasSession)
 	}
@@ -132,28 +132,22 @@ func (l *streamable) exchange(request *http.Request, c *call, stop func()) {
 	}
 }
 
-func (l *streamable) readBody(response *http.Response, c *call) (err error) {
+func (l *streamable) readBody(response *http.Response, c *call) error {
 	defer response.Body.Close()
 	client := l.session.client
-	var body []byte
-	if size := response.ContentLength; size >= minRecycled && size <= min(maxRecycled, client.options.MaxAnswer) {
-		if body, err = c.readRecyclable(response.Body, int(size)); err != nil {
-			return client.readFailure(err)
-		}
-	} else if response.ContentLength >= 0 {
-		body, err = client.options.ReadAnswer(response)
-	} else {
-		reader := frame.NewReader(response.Body, client.options.MaxAnswer)
-		defer reader.Release()
-		if body, err = reader.All(); err != nil {
-			err = client.readFailure(err)
-		}
+	if response.ContentLength > client.options.MaxAnswer {
+		return client.options.TooLarge()
 	}
-	if err == nil && !l.session.receive(body, c) {
+	reader := frame.NewReader(response.Body, client.options.MaxAnswer)
+	defer reader.Release()
+	body, memory, err := reader.All()
+	if err != nil {
+		return client.readFailure(err)
+	} else if !c.receiveOwn(body, memory) {
 		what := fmt.Sprintf("answered HTTP %d with %.40q that is not an MCP response", response.StatusCode, web.MediaType(response.Header))
 		return client.options.Failed(what, errNoAnswer)
 	}
-	return err
+	return nil
 }
 
 // readStreams reads an event stream up to the call's answer, and resumes it if
@@ -187,9 +181,13 @@ func (l *streamable) readEvents(body io.ReadCloser, position *frame.Position, c 
 			body.Close()
 			return err
 		}
-		if event.Type == "" && l.session.receive(event.Data, c) {
+		if event.Type != "" {
+			continue
+		} else if c == nil {
+			l.session.receive(event.Data, nil)
+		} else if c.receiveOwn(event.Data, event.Memory) {
 			break
-		} else if c != nil {
+		} else {
 			c.relay.flush(c)
 		}
 	}
@@ -237,9 +235,9 @@ func (l *streamable) get(ctx context.Context, from *upstream.Request, lastEventI
 // openStream returns a response that is an event stream. A 404 says nothing of
 // the session here, since many servers have no route for GET.
 func (s *session) openStream(request *http.Request) (*http.Response, error) {
-	response, err := s.client.options.Transport.RoundTrip(request)
+	response, err := s.client.options.RoundTrip(request)
 	if err != nil {
-		return nil, s.client.options.Failed("cannot be reached", err)
+		return nil, err
 	} else if response.StatusCode != http.StatusOK || web.MediaType(response.Header) != web.EventStream {
 		response.Body.Close()
 		return nil, &rejection{status: response.StatusCode}

@@ -27,6 +27,9 @@ func (t *tool) writeBody(out *httptool.Outgoing, call *upstream.Request) (err er
 	if value == nil || !value.Given() && t.body.kind != jsonBody {
 		return nil
 	}
+	if err := httptool.CheckBody(t.method, value); err != nil {
+		return err
+	}
 	switch t.body.kind {
 	case jsonBody:
 		out.Body = value.Bytes()
@@ -93,7 +96,10 @@ func (t *tool) writeForm(value *rawjson.Node) (data []byte, contentType string, 
 	if t.body.kind == multipartBody {
 		return writeMultipart(fields, value)
 	}
-	form, err := spell(fields, value)
+	form, err := spell(fields, value, t.params[inQuery]...)
+	if err == nil {
+		err = httptool.CheckMethod(t.method, form.pairs)
+	}
 	if err != nil {
 		return nil, "", err
 	}

@@ -133,8 +133,12 @@ type spelling struct {
 	sent  map[string]string // the last value of each name
 }
 
-func spell(fields []field, arguments *rawjson.Node) (*spelling, error) {
+// spell writes fields, none of whose keys may stand in for one of the others, which travel elsewhere.
+func spell(fields []field, arguments *rawjson.Node, others ...field) (*spelling, error) {
 	s, values := &spelling{sent: map[string]string{}}, byName(arguments)
+	for _, other := range others {
+		s.taken.Add(other.name)
+	}
 	for _, f := range fields {
 		value := values[f.name]
 		if err := httptool.CheckSize(value); err != nil {

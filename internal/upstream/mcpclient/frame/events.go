@@ -13,8 +13,9 @@ const fieldRoom = len("\ufeffdata: ")
 
 // Event is a server-sent event. Its data belongs to the caller.
 type Event struct {
-	Type string // "" for the default type, message
-	Data []byte
+	Type   string // "" for the default type, message
+	Data   []byte
+	Memory *Memory // of the data, if that can be used again
 }
 
 // Position is what a client needs to resume an event stream.
@@ -51,7 +52,12 @@ func (r *Reader) Event(position *Position) (Event, error) {
 			if len(event.Data)+len(value) > r.limit {
 				return Event{}, ErrTooLarge
 			}
-			event.Data, hasData = append(event.Data, value...), true
+			if hasData {
+				event.Data, event.Memory = append(event.Data, value...), nil
+			} else {
+				event.Data, event.Memory = r.keep(value)
+			}
+			hasData = true
 		case "event":
 			if event.Type = ""; string(value) != "message" {
 				event.Type = string(value)

@@ -51,7 +51,7 @@ func TestLimitIsExact(t *testing.T) {
 	const limit = 3 << 20
 	for size, want := range map[int]error{limit: nil, limit + 1: ErrTooLarge} {
 		text := strings.Repeat("x", size)
-		all, errAll := NewReader(strings.NewReader(text), limit).All()
+		all, _, errAll := NewReader(strings.NewReader(text), limit).All()
 		line, errLine := NewReader(strings.NewReader(text+"\n"), limit).Line()
 		event, errEvent := NewReader(strings.NewReader("data: "+text+"\n\n"), limit).Event(&Position{})
 		if !errors.Is(errAll, want) || !errors.Is(errLine, want) || !errors.Is(errEvent, want) {

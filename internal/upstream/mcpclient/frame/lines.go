@@ -6,28 +6,22 @@ import (
 	"bytes"
 	"errors"
 	"io"
-	"sync"
 )
 
 // ErrTooLarge is the error for a message past the reader's limit.
 var ErrTooLarge = errors.New("the message is over the limit")
 
-const (
-	firstBuffer   = 8 << 10
-	largestPooled = 1 << 20
-	// window bounds the search for one kind of line break, so that a stream
-	// which uses only the other is still read in linear time.
-	window = 2 << 10
-)
+// window bounds the search for one kind of line break, so that a stream which
+// uses only the other is still read in linear time.
+const window = 2 << 10
 
-var buffers = sync.Pool{New: func() any { return new(make([]byte, firstBuffer)) }}
-
-// Reader reads messages through a pooled buffer, so that each costs one
-// allocation of its own size.
+// Reader reads messages through pooled buffers. A small message is copied out
+// of its buffer, and a large one takes the buffer with it.
 type Reader struct {
 	source     io.Reader
 	limit      int
-	pooled     *[]byte
+	small      *[smallBuffer]byte
+	large      *Memory // is the buffer while a message needs it
 	buffer     []byte
 	start, end int   // buffer[start:end] is unread
 	afterCR    bool  // a line feed that comes next ends no line
@@ -36,30 +30,34 @@ type Reader struct {
 
 // NewReader reads messages of at most limit bytes from source.
 func NewReader(source io.Reader, limit int64) *Reader {
-	pooled := buffers.Get().(*[]byte)
-	return &Reader{source: source, limit: int(min(limit, 1<<30)), pooled: pooled, buffer: *pooled}
+	small := smallBuffers.Get().(*[smallBuffer]byte)
+	return &Reader{source: source, limit: int(min(limit, 1<<30)), small: small, buffer: small[:]}
 }
 
-// Release gives the buffer back. The reader must not be used afterwards.
+// Release gives the buffers back. The reader must not be used afterwards.
 func (r *Reader) Release() {
-	buffers.Put(r.pooled)
-	r.pooled, r.buffer = nil, nil
+	smallBuffers.Put(r.small)
+	r.large.Free()
+	r.small, r.large, r.buffer = nil, nil, nil
 }
 
 // Ended reports whether the source has been read to its end.
 func (r *Reader) Ended() bool { return r.err != nil }
 
-// All returns the rest of the stream.
-func (r *Reader) All() ([]byte, error) {
+// All returns the rest of the stream, and its memory if that can be used again.
+func (r *Reader) All() ([]byte, *Memory, error) {
 	for r.err == nil && r.end-r.start <= r.limit {
 		r.fill()
 	}
 	if r.end-r.start > r.limit {
-		return nil, ErrTooLarge
+		return nil, nil, ErrTooLarge
 	} else if !errors.Is(r.err, io.EOF) {
-		return nil, r.err
+		return nil, nil, r.err
 	}
-	return bytes.Clone(r.buffer[r.start:r.end]), nil
+	rest := r.buffer[r.start:r.end]
+	r.start = r.end
+	all, memory := r.keep(rest)
+	return all, memory, nil
 }
 
 // Line returns the next line without its CR, LF or CRLF. It is valid until the
@@ -106,21 +104,4 @@ func lineBreak(data []byte, from int) int {
 		}
 	}
 	return -1
-}
-
-func (r *Reader) fill() {
-	if r.start == r.end { // also lets go of a buffer too large for the pool
-		r.buffer, r.start, r.end = *r.pooled, 0, 0
-	} else if r.end == len(r.buffer) {
-		unread := r.buffer[r.start:r.end]
-		if len(unread) > len(r.buffer)/2 {
-			if r.buffer = make([]byte, 2*len(r.buffer)); len(r.buffer) <= largestPooled {
-				*r.pooled = r.buffer
-			}
-		}
-		r.start, r.end = 0, copy(r.buffer, unread)
-	}
-	var n int
-	n, r.err = r.source.Read(r.buffer[r.end:])
-	r.end += n
 }
