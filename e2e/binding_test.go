@@ -163,3 +163,15 @@ func TestTimeRangeBecomesInstantsInTheConfiguredZone(t *testing.T) {
 	}
 	doorSkill.call(g.Caller, "sales", `{}`, `{"time_range":"recently"}`).refused(t, 400, `{"invalid_types":[{"field":"time_range"}]}`)
 }
+
+func TestToolWhoseEntryIsMisspeltIsWithheld(t *testing.T) {
+	t.Parallel()
+	up := harness.NewUpstream(t, harness.Modern)
+	for _, name := range []string{"payOut", "refund", "Refund"} {
+		up.Echo(name, `{"type":"object"}`)
+	}
+	g := harness.Start(t, harness.Open+"upstream shop mcp "+up.URL, harness.Skills("- {name: pay_out, upstream: shop, modes: [none]}\n- {name: refund, upstream: shop}"))
+	g.Post("/mcp/tools/payOut", `{}`).Want(404, `{"error":"not_found"}`)
+	g.AwaitLog("withheld", "pay_out", "payOut")
+	g.Post("/mcp/tools/Refund", `{}`).Want(200, `{}`)
+}

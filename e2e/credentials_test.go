@@ -106,3 +106,10 @@ func TestContextTokensVerifyWithThePublishedKeys(t *testing.T) {
 		t.Errorf("a new token began a new session: %s, then %s", session, again)
 	}
 }
+
+func TestAContextTokenRefusesASharedConnection(t *testing.T) {
+	t.Parallel()
+	g := harness.Prepare(t, harness.Tenants+"upstream shop sse http://127.0.0.1:1/sse {\nconnection shared\ncredential context_token\n}")
+	out, _ := g.Run("validate", "--config", "Caddyfile")
+	harness.Contains(t, out, "a context token names one caller")
+}

@@ -44,7 +44,7 @@ func (r *Rules) newBinder() (*binder, error) {
 	if err != nil {
 		return nil, err
 	}
-	b := &binder{rules: r, everywhere: map[string]string{letters(TenantField): TenantField}}
+	b := &binder{rules: r, everywhere: map[string]string{Letters(TenantField): TenantField}}
 	if b.schema, err = compileSchema(document, false); err != nil {
 		return nil, err
 	}
@@ -67,7 +67,7 @@ func (b *binder) placeFields() {
 		}
 		identity := policy.IsIdentity(bind.Field)
 		if identity && !strings.HasPrefix(bind.Name, "/") {
-			b.everywhere[letters(bind.Name)] = bind.Field
+			b.everywhere[Letters(bind.Name)] = bind.Field
 		}
 		b.place(slot{path: argumentPath(bind.Name), field: bind.Field, hidden: identity, sent: takesAny || spec.OwnSchema})
 	}

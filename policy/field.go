@@ -140,8 +140,8 @@ func isLower(c byte) bool { return 'a' <= c && c <= 'z' }
 // nameRoom fits a usual name, so that comparing one allocates nothing.
 const nameRoom = 64
 
-// letters is a name's letters and digits, in one case.
-func letters(name string) string { return string(appendLetters(nil, name)) }
+// Letters is a name's letters and digits, in one case: what SameName compares.
+func Letters(name string) string { return string(appendLetters(nil, name)) }
 
 func appendLetters(dst []byte, name string) []byte {
 	for _, r := range name {

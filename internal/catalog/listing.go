@@ -18,6 +18,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 	"github.com/ctxgate/ctxgate/internal/skill"
 	"github.com/ctxgate/ctxgate/internal/upstream"
+	"github.com/ctxgate/ctxgate/policy"
 )
 
 // List describes one of MCP's list methods.
@@ -113,6 +114,7 @@ func (l *lister) fetch(ctx context.Context, previous *listing) (*listing, error)
 			fresh.blind = list == Templates && rpc.Code != mcp.CodeMethodNotFound && (previous.blind || previous.capabilities == nil)
 		}
 	}
+	l.withholdNearMisses(fresh, known)
 	l.addEntryTemplates(fresh, known)
 	slices.SortStableFunc(fresh.skills, func(a, b *Skill) int { return compareKinds(a, b.Kind) })
 	if fresh.has(Resources.capability) && len(l.feeds) > 1 {
@@ -120,6 +122,28 @@ func (l *lister) fetch(ctx context.Context, previous *listing) (*listing, error)
 		_ = l.walk(ctx, Resources, func(uri string, _ jsontext.Value) { fresh.uris[uri] = true }) // only a hint
 	}
 	return fresh, nil
+}
+
+// withholdNearMisses keeps a slip in an entry's name from leaving its tool
+// without the entry's requirements.
+func (l *lister) withholdNearMisses(fresh *listing, known map[skillKey]*Skill) {
+	matched, unmatched := map[*skill.Definition]bool{}, map[skillKey]string{}
+	for _, s := range fresh.skills {
+		matched[s.Definition] = true
+	}
+	for key, entry := range l.entries {
+		if key.upstream == l.service.Name && key.kind != skill.Resource && !matched[entry] {
+			unmatched[skillKey{key.kind, policy.Letters(key.name)}] = key.name
+		}
+	}
+	for _, s := range fresh.skills {
+		if len(unmatched) == 0 || s.Definition != undeclared || known[skillKey{s.Kind, s.Remote}] == s {
+			continue
+		}
+		if name := cmp.Or(unmatched[skillKey{s.Kind, policy.Letters(s.Remote)}], unmatched[skillKey{s.Kind, policy.Letters(s.Name)}]); name != "" {
+			s.flaw = cmp.Or(s.flaw, fmt.Errorf("the entry %q seems to be meant for it; spell that name %q", name, s.Remote))
+		}
+	}
 }
 
 // addEntryTemplates has an entry guard its URIs also if the upstream lists no such template.

@@ -224,3 +224,9 @@ func TestOtherMethodsAreNotFound(t *testing.T) {
 		t.Fatal(err)
 	}
 }
+
+func TestAPostCannotStandForAnotherMethod(t *testing.T) {
+	if _, err := call(t, serve(t, "", echo), Endpoint{}, `{"_method":"DELETE"}`, nil); !fault.Is(err, fault.InvalidRequest) {
+		t.Errorf("got %v", err)
+	}
+}

@@ -230,3 +230,19 @@ parameters: {pet: {name: pet, in: body, schema: {$ref: '#/definitions/Pet'}}}
 definitions: {Pet: {properties: {age: {type: integer, x-nullable: true}}}}
 `).sends(`{"age":null}`, `POST /a {"age":null}`)
 }
+
+func TestAPostCannotStandForAnotherMethodNorAFormForTheQuery(t *testing.T) {
+	f := open(t, v30+`
+paths:
+  /a:
+    post:
+      parameters: [{name: account, in: query}, {name: more, in: query, schema: {type: object}}]
+      requestBody:
+        content:
+          application/x-www-form-urlencoded:
+            schema: {type: object, properties: {meta: {type: object}}}
+            encoding: {meta: {explode: true}}
+`)
+	f.sends(`{"account":"mine","more":{"method":"card"},"meta":{"note":"x"}}`, "POST /a?account=mine&method=card note=x")
+	f.refuses(`{"more":{"_method":"DELETE"}}`, `{"meta":{"_METHOD":"DELETE"}}`, `{"account":"mine","meta":{"account":"other"}}`)
+}
