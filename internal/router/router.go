@@ -200,5 +200,8 @@ func (rt *Router) refuse(w http.ResponseWriter, r *http.Request, err error) {
 	if public.RetryAfter > 0 {
 		header.Set("Retry-After", strconv.Itoa(int(math.Ceil(public.RetryAfter.Seconds()))))
 	}
+	if public.Code == fault.TooLarge && r.ProtoMajor == 1 && r.ContentLength > rt.Gateway.Config.MaxBody {
+		header.Set("Connection", "close") // or the server waits for more of the body before it answers
+	}
 	web.WriteNode(w, public.Code.Status(), rawjson.From(public))
 }

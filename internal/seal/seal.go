@@ -71,7 +71,7 @@ func (s *Sealer) Seal(purpose, owner string, payload []byte) string {
 func (s *Sealer) Open(purpose, owner, token string) ([]byte, bool) {
 	aead := s.keys.Load().aead
 	sealed, err := encoding.DecodeString(token)
-	if err != nil || len(sealed) < aead.NonceSize() {
+	if err != nil || len(sealed) < aead.NonceSize() || encoding.EncodedLen(len(sealed)) != len(token) { // decoding skips line breaks
 		return nil, false
 	}
 	nonce, text := sealed[:aead.NonceSize()], sealed[aead.NonceSize():]
