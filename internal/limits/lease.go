@@ -33,7 +33,7 @@ type lease struct {
 	emptyUntil time.Time
 
 	running, slots int
-	unsure         bool // of the slots that the database has on record
+	unsure         bool // its row in the database may be wrong, or is empty and must go
 
 	failure  error
 	failedAt time.Time
@@ -113,7 +113,7 @@ func (l *lease) occupy(ctx context.Context, want int) error {
 		l.slots, err = l.bank.occupy(ctx, l.name, l.limit.Concurrency, l.running, want)
 		return err
 	})
-	if l.unsure = err != nil; l.unsure {
+	if l.unsure = err != nil || want > 0 && l.slots == 0; l.unsure {
 		l.slots = l.running
 	}
 	return err
