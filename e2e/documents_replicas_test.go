@@ -116,6 +116,7 @@ func TestCommandsAndReplicasShareTheDocuments(t *testing.T) {
 	searchWant(t, ann, "find", searchFor("valve"), "")
 	const exact = `{"id":"a\u0000b","text":"valve \u0000 zinc","big":1.50e400,"serial":184467440737095516150}`
 	harness.Check(t, replicas[0].WriteFile("in.jsonl", exact))
+	ingestFails(t, replicas[0], "ingest --data-dir data --collection kb --tenant acme in.jsonl", "PostgreSQL", "--config")
 	documentsRun(t, replicas[0], "ingest", "--tenant", "acme", "in.jsonl")
 	harness.Contains(t, string(searchWant(t, ann, "find", searchFor("valve"), "a\x00b").Body), `"big":1.50e400,"serial":184467440737095516150`)
 	harness.Contains(t, documentsRun(t, replicas[0], "tenant", "export", "acme", "--collection", "kb"), exact)

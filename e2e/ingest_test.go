@@ -38,6 +38,14 @@ func ingestFails(t *testing.T, g *harness.Gateway, args string, words ...string)
 	}
 }
 
+// ingestPlace names the data without the configuration, where that can be done.
+func ingestPlace(g *harness.Gateway) string {
+	if g.Postgres != "" {
+		return " --config Caddyfile"
+	}
+	return " --data-dir data"
+}
+
 func TestIngestLoadsEachFormatBesideARunningGateway(t *testing.T) {
 	t.Parallel()
 	g := harness.Start(t, harness.Tenants+"time_zone Asia/Shanghai", harness.Skills(ingestSkills),
@@ -54,9 +62,9 @@ func TestIngestLoadsEachFormatBesideARunningGateway(t *testing.T) {
 	searchWant(t, ann, "find", `{"context":{"time_range":{"start":"2025-03-13T16:00:00Z","end":"2025-03-13T17:00:00Z"}}}`, "c1")
 	searchWant(t, g.As("globex", "bob"), "find", `{}`, "")
 
-	ingestFails(t, g, "ingest --data-dir data --collection orders a.csv", "--tenant")
-	ingestRun(t, g, "", "ingest --data-dir data --collection orders --tenant globex a.csv")
-	ingestRun(t, g, "id,text,year,paid\nc3,cells,2024,TRUE\n", "ingest --data-dir data --collection orders --tenant initech")
+	ingestFails(t, g, "ingest --collection orders a.csv"+ingestPlace(g), "--tenant")
+	ingestRun(t, g, "", "ingest --collection orders --tenant globex a.csv"+ingestPlace(g))
+	ingestRun(t, g, "id,text,year,paid\nc3,cells,2024,TRUE\n", "ingest --collection orders --tenant initech"+ingestPlace(g))
 	searchWant(t, g.As("initech", "ian"), "find", `{"context":{"year":2024,"paid":true}}`, "c3")
 	ingestRun(t, g, `[{"id":"faq","text":"general"}]`, "ingest --shared -")
 	searchWant(t, ann.Mode("adaptive"), "find", searchFor("general"), "faq")
@@ -92,7 +100,7 @@ func TestATenantIsExportedBackedUpErasedAndRestored(t *testing.T) {
 	}
 	harness.Check(t, g.Restart()) // every call is then in the ledger
 	harness.JSON(ingestRun(t, g, "", "tenant list --json")).Want(t, `[{"tenant":"acme","documents":1,"contexts":1,"skills":1,"collections":{"orders":1}},{"tenant":"globex"}]`)
-	harness.Contains(t, ingestRun(t, g, "", "tenant list --data-dir data"), "acme", "orders")
+	harness.Contains(t, ingestRun(t, g, "", "tenant list"+ingestPlace(g)), "acme", "orders")
 	harness.Contains(t, ingestRun(t, g, "", "tenant terms acme"), "wombat")
 	harness.JSON(ingestRun(t, g, "", "tenant export acme --collection orders")).Equal(t, `{"id":"a","text":"wombat","year":2024}`)
 	exported := ingestRun(t, g, "", "tenant export --tenant acme")

@@ -12,6 +12,9 @@ import (
 	"github.com/ctxgate/ctxgate/internal/upstream"
 )
 
+// IndexFolder holds a replica's disposable files, apart from those that hold documents on SQLite.
+const IndexFolder = "index"
+
 // indexKey names an index that outlives a reload, along with its database.
 type indexKey struct {
 	database *db.DB
@@ -24,7 +27,7 @@ func OpenIndex(settings *config.Config, database *db.DB, log *slog.Logger) (*fts
 	search, folder := settings.Search, "tenants"
 	options := ftsindex.Options{CacheBytes: search.CacheBytes, StopWords: search.StopWords, Synonyms: search.Synonyms, Log: log}
 	if database.Shared() {
-		folder = "index" // apart, since these files are disposable and those in the other are not
+		folder = IndexFolder
 		options.Source = documents.NewSource(database)
 	}
 	return ftsindex.Open(filepath.Join(settings.DataDir, folder), options)

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"os"
+	"path/filepath"
 	"slices"
 	"strings"
 	"time"
@@ -70,6 +71,9 @@ func (d *dataTarget) with(cmd *cobra.Command, create bool, work func() error) (e
 func (d *dataTarget) configure(cmd *cobra.Command) error {
 	d.settings, d.zone = &config.Config{DataDir: d.dataDir}, time.UTC
 	if d.dataDir != "" && !cmd.Flags().Changed("config") {
+		if _, err := os.Stat(filepath.Join(d.dataDir, app.IndexFolder)); err == nil {
+			return errors.New("this data_dir is a replica's, whose data is in PostgreSQL; name its Caddyfile with --config")
+		}
 		return nil
 	}
 	handler, err := d.handler()
