@@ -188,5 +188,9 @@ func (c *Client) Close() error {
 	c.parked.clear()
 	c.tasks.clear()
 	c.pool.close(cause)
+	// The client may have outlived the configuration that made its transport.
+	if pooled, ok := c.options.Transport.(interface{ CloseIdleConnections() }); ok {
+		pooled.CloseIdleConnections()
+	}
 	return nil
 }
