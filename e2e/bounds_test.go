@@ -137,9 +137,8 @@ func TestABodyPastItsLimitIsRefusedHoweverItIsSent(t *testing.T) {
 
 	for path, limit := range map[string]int{"/mcp": config.DefaultMaxBody, "/mcp/tools/find": config.DefaultMaxBody, boundsUpload: config.DefaultMaxUpload} {
 		named := fmt.Sprintf("limit of %d bytes", limit)
-		begun := boundsBegin(t, g, ann, "POST "+path, boundsLength(limit+1))
-		go io.WriteString(begun, strings.Repeat(" ", 512<<10)) //nolint:errcheck // the answer may cut it short
-		begun.want(413, "too_large", named)
+		// Not one byte of this body is sent.
+		boundsBegin(t, g, ann, "POST "+path, boundsLength(limit+1)).want(413, "too_large", named)
 
 		endless := boundsBegin(t, g, ann, "POST "+path, "Transfer-Encoding: chunked\r\n")
 		go faultPour(endless, "", "8000\r\n"+strings.Repeat(" ", 0x8000)+"\r\n")

@@ -8,6 +8,7 @@ import (
 func FuzzNoOtherTextOrOwnerOpensAToken(f *testing.F) {
 	f.Add([]byte("state"), "ann", "", uint(0))
 	f.Add([]byte{}, "bob", "A", uint(9))
+	f.Add([]byte("state"), "ann", "\n", uint(3))
 	sealer := New(Key{1})
 	f.Fuzz(func(t *testing.T, payload []byte, owner, inserted string, at uint) {
 		token := sealer.Seal("test", "ann", payload)
