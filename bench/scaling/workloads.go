@@ -109,7 +109,7 @@ var workloads = []workload{
 	}},
 	{"upload: words of a document", 3000, func(n int) job { return once(upload(`{"id":"a","text":"` + words(n) + `"}`)) }},
 	{"upload: fields of a document", 500, func(n int) job { return once(upload(`{"id":"a",` + many(n, `"key#":"w#x"`) + `}`)) }},
-	{"upload: items of a field", 1000, func(n int) job { return once(upload(`{"id":"a","team":[` + many(n, `"w#x"`) + `]}`)) }},
+	{"upload: items of a field", 500, func(n int) job { return once(upload(`{"id":"a","team":[` + many(n, `"w#x"`) + `]}`)) }},
 	{"search: query words", 40, func(n int) job { return only(search(words(n)), upload(many(4000, `{"id":"#","text":"w#x"}`))) }},
 	{"search: query words, all in the hit", 40, func(n int) job { return only(search(words(n)), upload(`{"id":"a","text":"`+words(4000)+`"}`)) }},
 	{"search: words of a phrase", 40, func(n int) job {
