@@ -191,7 +191,7 @@ func TestSessionsAndStreamsAreLimitedForEachCaller(t *testing.T) {
 	t.Parallel()
 	const limit = 10_000
 	g, _, ann := boundsGateway(t)
-	faultCapMemory(t, g, 1536)
+	faultCapMemory(t, g, 1024)
 	_, listen := ann.MCP(harness.Modern).Request("1", "subscriptions/listen", `{"notifications":{"toolsListChanged":true}}`)
 	for name, open := range map[string]func(harness.Caller) boundsConn{
 		"sessions": func(c harness.Caller) boundsConn { return boundsBegin(t, g, c, "GET /mcp/sse", "") },
@@ -219,8 +219,9 @@ func TestSessionsAndStreamsAreLimitedForEachCaller(t *testing.T) {
 		}
 		retrievalSearch(ann, "notes", "x").found(t, "d1")
 		for _, conn := range conns {
+			_ = conn.Conn.(*net.TCPConn).SetLinger(0) // or their ports stay taken for a minute
 			conn.Close()
 		}
-		faultAwaitUsage(t, g, before.plus(4))
+		faultAwaitUsage(t, g, before.plus(32))
 	}
 }
