@@ -63,8 +63,8 @@ func (g *gateways) Handle(_ context.Context, event caddy.Event) error {
 	case event.Origin() != nil: // a module's event of the same name
 	case event.Name() == "started":
 		g.limitLedgers()
-	case caddy.Exiting():
-		g.deadline = boundExit(g.ctx)
+	default:
+		g.deadline = planStop(g.ctx)
 	}
 	return nil
 }

@@ -11,14 +11,18 @@ import (
 // defaultGrace leaves time to flush within the 30 seconds that Kubernetes allows.
 const defaultGrace = 25 * time.Second
 
-// boundExit gives an exiting server a grace period if it has none, since Caddy
-// would wait for ever. It returns when the calls must have ended.
-func boundExit(ctx caddy.Context) time.Time {
+// planStop adjusts how Caddy is about to stop its servers, and returns when an
+// exit must have ended their calls.
+func planStop(ctx caddy.Context) (deadline time.Time) {
 	found, _ := ctx.AppIfConfigured("http") // without it there are no calls
 	servers, ok := found.(*caddyhttp.App)
-	if !ok {
-		return time.Now()
+	switch {
+	case !ok:
+	case caddy.Exiting(): // without a grace period it would wait for ever
+		servers.GracePeriod = cmp.Or(servers.GracePeriod, caddy.Duration(defaultGrace))
+		deadline = time.Now().Add(time.Duration(servers.ShutdownDelay + servers.GracePeriod))
+	default: // it would take the listeners that a handover has closed for ones that go away
+		servers.ShutdownDelay = 0
 	}
-	servers.GracePeriod = cmp.Or(servers.GracePeriod, caddy.Duration(defaultGrace))
-	return time.Now().Add(time.Duration(servers.ShutdownDelay + servers.GracePeriod))
+	return deadline
 }
