@@ -74,9 +74,9 @@ func faultAwaitUsage(t *testing.T, g *harness.Gateway, allowed faultUsage) {
 	})
 }
 
-// plus leaves room for so many pooled connections.
+// plus leaves room for so many pooled connections, and for those that the databases open when they first need them.
 func (u faultUsage) plus(connections int) faultUsage {
-	return faultUsage{u.Goroutines + 2*connections, u.Descriptors + connections, u.Children}
+	return faultUsage{u.Goroutines + 2*connections, u.Descriptors + connections + 8, u.Children}
 }
 
 // faultAwaitAnswer waits until a request is answered with the status, and returns that answer.
