@@ -8,7 +8,6 @@ import (
 	"io"
 	"math/rand/v2"
 	"net/http"
-	"os/exec"
 	"slices"
 	"strings"
 	"sync"
@@ -101,7 +100,7 @@ func killKeys(t *testing.T, g *harness.Gateway, dying func() context.Context) *k
 				return false
 			}
 			defer context.AfterFunc(dying(), func() { _ = create.Process.Kill() })()
-			if err, _ := create.Wait().(*exec.ExitError); err != nil && err.Exited() {
+			if create.Wait() != nil && create.ProcessState.Exited() {
 				t.Errorf("keys create: %s", &complaint)
 			}
 			secrets[name] = strings.TrimSpace(out.String())

@@ -3,6 +3,7 @@ package web
 import (
 	"bytes"
 	"io"
+	"net/http"
 	"net/http/httptest"
 	"strings"
 	"testing"
@@ -14,7 +15,7 @@ import (
 
 // send reads a body as a door does. The request lasts until its claim is released.
 func send(subject string, body io.Reader, declared int64) (*Claim, []byte, error) {
-	r := httptest.NewRequest("POST", "/", body)
+	r := httptest.NewRequest(http.MethodPost, "/", body)
 	r.ContentLength = declared
 	r.Header.Set("Content-Type", JSON)
 	claim := ClaimRoom(r, "", subject)
