@@ -89,7 +89,7 @@ func TestManyReloadsUnderLoadFailNoCallAndLeakNothing(t *testing.T) {
 	reloadUnderLoad(1, 1)
 	settle(2)
 	var before faultUsage
-	harness.Eventually(t, "the first processes to end", func() bool { before = faultUsageOf(t, g); return before.Children <= 2 })
+	harness.Eventually(t, "the gateway's process and the caller's", func() bool { before = faultUsageOf(t, g); return before.Children == 2 })
 	reloadUnderLoad(3, 2+*faultRounds)
 	settle(4 + *faultRounds)
 	t.Logf("%d calls and streams over %d reloads", calls.Load(), *faultRounds)
