@@ -5,10 +5,8 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"log"
 	"net/http"
 	"os"
-	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -16,6 +14,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ctxgate/ctxgate/bench/internal/cputime"
 	"github.com/ctxgate/ctxgate/e2e/harness/process"
 	"github.com/ctxgate/ctxgate/internal/mcp"
 )
@@ -29,10 +28,15 @@ type side struct {
 	next   func() *http.Request
 	// proof is text that only a successful answer holds.
 	proof string
+	sent  atomic.Int64
 }
 
-func (s *side) initialize(header http.Header) error {
-	const body = `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":{},"clientInfo":{"name":"bench","version":"1"}}}`
+func (s *side) initialize(header http.Header, asks bool) error {
+	capabilities := `{}`
+	if asks {
+		capabilities = `{"elicitation":{},"roots":{"listChanged":true}}`
+	}
+	body := `{"jsonrpc":"2.0","id":0,"method":"initialize","params":{"protocolVersion":"2025-11-25","capabilities":` + capabilities + `,"clientInfo":{"name":"bench","version":"1"}}}`
 	request, _ := http.NewRequest(http.MethodPost, s.URL+"/mcp", strings.NewReader(body)) // the URL is well formed
 	request.Header = header
 	response, err := s.client.Do(request)
@@ -89,21 +93,7 @@ func (s *side) measure(length time.Duration) (sample, error) {
 // settling lets batched work, such as the ledger's, count toward the turn that caused it.
 const settling = 150 * time.Millisecond
 
-// cpu adds up the time that the process's threads have run.
-func (s *side) cpu() (total time.Duration) {
-	tasks := fmt.Sprintf("/proc/%d/task/", s.PID())
-	threads, err := os.ReadDir(tasks)
-	if err != nil {
-		log.Fatal(err)
-	}
-	for _, thread := range threads {
-		statistics, _ := os.ReadFile(tasks + thread.Name() + "/schedstat") // a thread may have ended
-		running, _, _ := strings.Cut(string(statistics), " ")
-		nanoseconds, _ := strconv.ParseInt(running, 10, 64)
-		total += time.Duration(nanoseconds)
-	}
-	return total
-}
+func (s *side) cpu() time.Duration { return cputime.Of(s.PID()) }
 
 // profile saves a CPU and an allocation profile taken under load.
 func (s *side) profile(prefix string) error {

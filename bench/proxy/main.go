@@ -1,6 +1,7 @@
 // Command proxy measures the gateway's CPU time per call, beside that of
 // Caddy's reverse_proxy in the same binary before the same mock. The two take
 // turns, and each figure is the median of the rounds. It needs Linux's /proc.
+// The rows on PostgreSQL run if CTXGATE_TEST_POSTGRES names a server.
 package main
 
 import (
@@ -11,6 +12,8 @@ import (
 	"regexp"
 	"slices"
 	"time"
+
+	"github.com/ctxgate/ctxgate/internal/testdb"
 )
 
 var (
@@ -18,6 +21,7 @@ var (
 	rounds  = flag.Int("rounds", 5, "turns of each side")
 	turn    = flag.Duration("turn", 600*time.Millisecond, "length of a turn")
 	profile = flag.String("profile", "", "write profiles of the gateway to files that begin so")
+	soak    = flag.Duration("soak", 0, "instead, keep one gateway at full load for this long")
 	asChild = flag.Bool("stdio", false, "be the stdio upstream")
 )
 
@@ -28,9 +32,15 @@ func main() {
 		serveStdio(os.Stdin, os.Stdout)
 		return
 	}
-	fmt.Printf("%-44s %12s %14s %7s %9s\n", "CPU per call, 16 connections", "gateway", "reverse_proxy", "ratio", "calls/s")
+	if *soak > 0 {
+		if err := workloads[0].soak(*soak); err != nil {
+			log.Fatal(err)
+		}
+		return
+	}
+	fmt.Printf("%-44s %12s %14s %7s %9s\n", "CPU per call, 16 connections", "gateway", "baseline", "ratio", "calls/s")
 	for _, w := range workloads {
-		if !regexp.MustCompile(*only).MatchString(w.name) {
+		if !regexp.MustCompile(*only).MatchString(w.name) || w.postgres && os.Getenv(testdb.Variable) == "" {
 			continue
 		}
 		if err := w.run(); err != nil {
@@ -40,13 +50,25 @@ func main() {
 }
 
 func (w workload) run() error {
-	service := startMock(w)
+	service, store := startMock(w), ""
 	defer service.Close()
-	gateway, err := w.startGateway(service.URL)
+	if w.postgres {
+		url, drop, err := testdb.NewSchema()
+		if err != nil {
+			return err
+		}
+		defer func() { _ = drop() }()
+		store = "store postgres " + url
+	}
+	gateway, err := w.startGateway(service.URL, store)
 	if err != nil {
 		return err
 	}
 	defer gateway.Close()
+	if w.againstSmall {
+		service = startMock(w.small())
+		defer service.Close()
+	}
 	baseline, err := w.startBaseline(service.URL)
 	if err != nil {
 		return err

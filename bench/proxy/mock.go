@@ -31,7 +31,7 @@ type mock struct {
 }
 
 func newMock(w workload) *mock {
-	text := rawjson.String(sampleText(cmp.Or(w.bytes, 1000), w.escaped)).Bytes()
+	text := sampleText(cmp.Or(w.bytes, 1000), w.text)
 	tools := make([]string, cmp.Or(w.tools, 10))
 	for i := range tools {
 		tools[i] = fmt.Sprintf(`{"name":"tool_%d","description":"Finds records of kind %[1]d","inputSchema":%s}`, i, inputSchema)
@@ -42,29 +42,13 @@ func newMock(w workload) *mock {
 		mcp.ListTools:  []byte(`{"tools":[` + strings.Join(tools, ",") + `]}`),
 		mcp.CallTool:   fmt.Appendf(nil, `{"content":[{"type":"text","text":%s}]}`, text),
 	}}
+	if w.text == structuredRows {
+		m.results[mcp.CallTool] = fmt.Appendf(nil, `{"content":[],"structuredContent":{"rows":%s}}`, text)
+	}
 	if w.modern {
 		m.results[mcp.Discover] = []byte(`{"supportedVersions":["2026-07-28"],` + about)
 	}
 	return m
-}
-
-// sampleText is about that many bytes once it is a JSON string.
-func sampleText(bytes int, escaped bool) string {
-	words := strings.Fields("the invoice was paid in full after a reminder and shipped from our northern depot with two crates of valves")
-	random := rand.New(rand.NewPCG(1, 2))
-	word := func() string { return words[random.IntN(len(words))] }
-	var text strings.Builder
-	for size := 0; size < bytes; {
-		line := word() + " "
-		if escaped {
-			line = fmt.Sprintf(`{"id":%d,"status":%q,"note":"%s %s %s"},`, random.IntN(1e6), word(), word(), word(), word())
-		} else if random.IntN(40) == 0 {
-			line += "\n"
-		}
-		text.WriteString(line)
-		size += rawjson.String(line).Size() - len(`""{}`)
-	}
-	return text.String()
 }
 
 // answer is the response to a message, in parts, or nil for a notification.
@@ -117,6 +101,9 @@ func (m *mock) streamable(w http.ResponseWriter, r *http.Request) {
 		w.Header().Set("Content-Type", "text/event-stream")
 		_, _ = w.Write(event(parts))
 		_ = http.NewResponseController(w).Flush()
+	case m.chunked:
+		w.Header().Set("Content-Type", "application/json")
+		_, _ = w.Write(slices.Concat(parts...))
 	default:
 		writeJSON(w, parts...)
 	}

@@ -8,7 +8,6 @@ import (
 	"os"
 	"strconv"
 	"strings"
-	"sync/atomic"
 	"time"
 
 	"github.com/ctxgate/ctxgate/e2e/harness/process"
@@ -24,23 +23,34 @@ type workload struct {
 	kind           string
 	bytes          int
 	tools, tenants int
-	// escaped makes the result's text JSON rows, full of quotes, and not prose.
-	escaped                           bool
-	stream, rest, modern, list, trace bool
-	reuseID, newID                    bool
+	text           textKind
+	// chunked leaves out the answer's length, as most servers do with a large one.
+	stream, chunked, rest, modern, list, trace bool
+	reuseID, newID, postgres                   bool
+	// asks makes the client one that a server may put questions to.
+	asks bool
+	// againstSmall makes the baseline the gateway with 10 tools and one tenant.
+	againstSmall bool
 }
+
+const large = 250_000
 
 var workloads = []workload{
 	{name: "tools/call, 1 KB"},
-	{name: "tools/call, 250 KB of prose", bytes: 250_000},
-	{name: "tools/call, 250 KB of JSON in a string", bytes: 250_000, escaped: true},
+	{name: "250 KB of prose", bytes: large},
+	{name: "250 KB of prose, chunked", bytes: large, chunked: true},
+	{name: "250 KB of prose, as SSE", bytes: large, stream: true},
+	{name: "250 KB of JSON in a string", bytes: large, text: rowsInText},
+	{name: "250 KB of \\u escapes", bytes: large, text: escapedUnicode},
+	{name: "250 KB of structured rows", bytes: large, text: structuredRows},
 	{name: "answered as SSE", stream: true},
 	{name: "REST door", rest: true},
 	{name: "2026-07-28 client and upstream", modern: true},
+	{name: "client with elicitation and roots", asks: true},
 	{name: "reused context id", reuseID: true},
 	{name: "new pinned context on every call", newID: true},
 	{name: "traced to a collector", trace: true},
-	{name: "10,000 tools and 10,000 tenants", tools: 10_000, tenants: 10_000, modern: true},
+	{name: "10,000 tools and tenants, against 10 and 1", tools: 10_000, tenants: 10_000, modern: true, againstSmall: true},
 	{name: "upstream kind http", kind: "http"},
 	{name: "upstream kind openapi", kind: "openapi"},
 	{name: "upstream kind sse", kind: "sse"},
@@ -48,6 +58,10 @@ var workloads = []workload{
 	{name: "upstream kind stdio", kind: "stdio"},
 	{name: "tools/list, 10 tools", list: true},
 	{name: "tools/list, 10,000 tools", list: true, tools: 10_000},
+	{name: "PostgreSQL: tools/call", postgres: true},
+	{name: "PostgreSQL: 2026-07-28 client and upstream", postgres: true, modern: true},
+	{name: "PostgreSQL: reused context id", postgres: true, reuseID: true},
+	{name: "PostgreSQL: new pinned context", postgres: true, newID: true},
 }
 
 const (
@@ -55,6 +69,7 @@ const (
 
 	gatewayBlock = `ctxgate {
 	data_dir data
+	%s
 	auth jwt {
 		issuer ` + issuer + `
 		audience ` + audience + `
@@ -77,7 +92,8 @@ const (
 	arguments = `{"text":"open invoices of the last quarter","limit":20}`
 )
 
-func (w workload) startGateway(service string) (*side, error) {
+// startGateway takes the line that names its store, if any.
+func (w workload) startGateway(service, store string) (*side, error) {
 	self, err := os.Executable()
 	if err != nil {
 		return nil, err
@@ -93,7 +109,7 @@ func (w workload) startGateway(service string) (*side, error) {
 	}
 	signer := testissuer.New(issuer, audience)
 	options := process.Options{Files: map[string]string{
-		"Caddyfile": process.Caddyfile(fmt.Sprintf(gatewayBlock, upstream)), "skills.yaml": skills, "spec.json": spec, "jwks.json": string(signer.JWKS()),
+		"Caddyfile": process.Caddyfile(fmt.Sprintf(gatewayBlock, store, upstream)), "skills.yaml": skills, "spec.json": spec, "jwks.json": string(signer.JWKS()),
 	}}
 	if w.trace {
 		options.Env = []string{"OTEL_EXPORTER_OTLP_ENDPOINT=" + service, "OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf"}
@@ -105,7 +121,15 @@ func (w workload) startGateway(service string) (*side, error) {
 	return s, err
 }
 
+func (w workload) small() workload {
+	w.tools, w.tenants = 0, 0
+	return w
+}
+
 func (w workload) startBaseline(service string) (*side, error) {
+	if w.againstSmall {
+		return w.small().startGateway(service, "")
+	}
 	w.rest, w.kind = false, ""
 	files := map[string]string{"Caddyfile": process.Caddyfile("reverse_proxy " + service)}
 	return w.start(process.Options{Files: files}, testissuer.New(issuer, audience), 1)
@@ -123,20 +147,19 @@ func (w workload) start(options process.Options, signer *testissuer.Issuer, tena
 	s := &side{Process: run, proof: `"result"`, client: &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: connections, DisableCompression: true}}}
 	header := http.Header{"Content-Type": {"application/json"}, "Accept": {"application/json, text/event-stream"}, "Authorization": tokens[:1]}
 	if !w.modern && !w.rest {
-		if err := s.initialize(header); err != nil {
+		if err := s.initialize(header, w.asks); err != nil {
 			return nil, errors.Join(err, run.Close())
 		}
 	}
-	var calls atomic.Int64
 	s.next = func() *http.Request {
-		n := int(calls.Add(1))
+		n := int(s.sent.Add(1))
 		request := w.request(run.URL, header, n)
 		request.Header["Authorization"] = tokens[n%tenants:][:1]
 		return request
 	}
-	for range tenants { // each token is verified once
-		if err == nil {
-			err = s.call()
+	for range max(tenants, w.tools) { // each token is verified once, and each tool compiled
+		if err = s.call(); err != nil || w.list {
+			break
 		}
 	}
 	if err != nil {
