@@ -7,7 +7,6 @@ import (
 	"io"
 	"os"
 	"path/filepath"
-	"strings"
 )
 
 // Backup writes a partition as of one instant to w, as a SQLite file.
@@ -20,7 +19,7 @@ func (s *Store) Backup(ctx context.Context, p Partition, w io.Writer) error {
 	if info.Writes == 0 {
 		return invalid("there are no documents to back up: check the tenant's name")
 	}
-	return s.withScratch("back up", func(path string) error {
+	return s.withScratch(p, "back up", func(path string) error {
 		if err := s.copyTo(ctx, p, path); err != nil {
 			return err
 		}
@@ -58,7 +57,7 @@ func (s *Store) copyTo(ctx context.Context, p Partition, path string) error {
 // Restore is Load from a partition's backup. A damaged backup, or another
 // tenant's, changes nothing.
 func (s *Store) Restore(ctx context.Context, p Partition, backup io.Reader) error {
-	return s.withScratch("restore", func(path string) error {
+	return s.withScratch(p, "restore", func(path string) error {
 		if err := saveFile(path, backup); err != nil {
 			return err
 		}
@@ -108,55 +107,14 @@ func checkDocuments(s *statements) error {
 	return err
 }
 
-// Erase removes a partition's documents and its key, and leaves none of their
-// bytes in the directory. Other Stores of the same Source remove their files
-// within seconds, or when they are next opened.
-func (s *Store) Erase(ctx context.Context, p Partition) (err error) {
-	if s.source != nil {
-		err = s.source.Replace(ctx, p, func(func(Batch) error) error { return nil })
-	} else if err = s.emptyFile(ctx, p); isDamaged(err) {
-		err = s.files.remove(p.fileName())
-	}
-	if err != nil {
-		return fmt.Errorf("erase: %w", err)
-	}
-	names, err := s.fileNames(func(name string) bool {
-		return strings.HasPrefix(name, p.stem()) && (s.source != nil || strings.Contains(name, asideMark))
-	})
-	for _, name := range names {
-		err = errors.Join(err, s.files.remove(name))
-	}
-	return err
-}
-
-// emptyFile leaves the file, since another process may be writing to it, but it is no longer listed.
-func (s *Store) emptyFile(ctx context.Context, p Partition) error {
-	return s.files.use(ctx, p.fileName(), false, func(f *file) error {
-		err := f.write(ctx, func(tx *statements) error { return errors.Join(dropAll(tx), tx.exec(`DELETE FROM partition`)) })
-		if err != nil {
-			return err
-		}
-		if _, err := f.db.Writer.ExecContext(ctx, `VACUUM`); err != nil {
-			return err
-		}
-		var busy bool
-		var logged, moved int
-		err = f.db.Writer.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, &logged, &moved)
-		if busy {
-			return errors.New("the documents are deleted, but a long read keeps their bytes on disk: erase again")
-		}
-		return err
-	})
-}
-
 const scratchPrefix = "scratch-"
 
 // withScratch gives fn a path in a private directory, on the Store's disk, that is removed afterwards.
-func (s *Store) withScratch(action string, fn func(path string) error) error {
+func (s *Store) withScratch(p Partition, action string, fn func(path string) error) error {
 	if err := os.MkdirAll(s.files.dir, 0o700); err != nil {
 		return fmt.Errorf("%s: %w", action, err)
 	}
-	dir, err := os.MkdirTemp(s.files.dir, scratchPrefix)
+	dir, err := os.MkdirTemp(s.files.dir, scratchPrefix+p.stem()+"-")
 	if err == nil {
 		err = errors.Join(fn(filepath.Join(dir, "copy"+fileSuffix)), os.RemoveAll(dir))
 	}

@@ -118,3 +118,17 @@ func TestBackupAndRestoreMendADamagedIndex(t *testing.T) {
 	check(t, s.Restore(t.Context(), acme, &backup))
 	expect(t, s, acme, Query{Text: "crate"}, "a")
 }
+
+func TestEraseTakesTheCopiesOfUnfinishedBackups(t *testing.T) {
+	s := newStore(t)
+	for p, survives := range map[Partition]bool{acme: false, Tenant("other"): true} {
+		check(t, s.withScratch(p, "back up", func(path string) error {
+			check(t, saveFile(path, strings.NewReader("zanzibar")))
+			check(t, s.Erase(t.Context(), acme))
+			if _, err := os.Stat(path); (err == nil) != survives {
+				t.Errorf("the copy of %q: %v", p.key, err)
+			}
+			return nil
+		}))
+	}
+}

@@ -65,7 +65,7 @@ func (s *Store) Load(ctx context.Context, p Partition, fill func(add func(Batch)
 	if err := s.files.use(ctx, p.fileName(), true, replace); begun || !isDamaged(err) {
 		return err
 	}
-	return s.withScratch("replace a damaged file", func(spare string) error {
+	return s.withScratch(p, "replace a damaged file", func(spare string) error {
 		f, err := openFile(spare, 1)
 		if err != nil {
 			return err

@@ -25,7 +25,7 @@ type file struct {
 	advancing sync.Mutex
 
 	// following holds a token while the file catches up with a Source. It guards
-	// followed, which is when the last catching up began.
+	// followed: the file has every write that was acknowledged before then.
 	following chan struct{}
 	followed  time.Time
 	reached   atomic.Pointer[Position]

@@ -99,7 +99,9 @@ func (s *Store) catchUp(ctx context.Context, f *file, t target) error {
 	if err != nil {
 		return err
 	}
-	f.followed = began
+	if f.followed = began; reached == t.head {
+		f.followed = t.asked // the Source may not have been asked since
+	}
 	f.reached.Store(&reached)
 	for _, c := range edited {
 		s.warm(ctx, f, t.Partition, c)

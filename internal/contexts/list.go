@@ -91,11 +91,12 @@ func (s *Store) Export(ctx context.Context, realm, tenant string, now time.Time)
 // those that have expired since the last sweep.
 func (s *Store) Counts(ctx context.Context) (map[string]int, error) {
 	counts := map[string]int{}
-	_, err := db.Collect(s.db.Read(ctx), func(from db.Row) (tenant string, err error) {
+	err := s.db.Read(ctx).Each(`SELECT tenant, sum(live) FROM context_owners GROUP BY tenant`, nil, func(from db.Row) error {
+		var tenant string
 		var live int
-		err = from.Scan(&tenant, &live)
+		err := from.Scan(&tenant, &live)
 		counts[tenant] = live
-		return tenant, err
-	}, `SELECT tenant, sum(live) FROM context_owners GROUP BY tenant`)
+		return err
+	})
 	return counts, err
 }

@@ -166,12 +166,13 @@ const selectCounts = `
 
 // Describe implements ftsindex.Source.
 func (s *Source) Describe(ctx context.Context, only ...ftsindex.Partition) (all []ftsindex.PartitionInfo, err error) {
-	_, err = db.Collect(s.db.Read(ctx), func(row db.Row) (c ftsindex.CollectionInfo, err error) {
+	err = s.db.Read(ctx).Each(selectCounts, []any{len(only) == 0, namesOf(only)}, func(row db.Row) error {
+		var c ftsindex.CollectionInfo
 		var key string
 		var shared bool
 		var writes int64
 		var name []byte
-		err = row.Scan(&key, &shared, &writes, &name, &c.Documents)
+		err := row.Scan(&key, &shared, &writes, &name, &c.Documents)
 		p := partitionOf(key, shared)
 		if len(all) == 0 || all[len(all)-1].Partition != p {
 			all = append(all, ftsindex.PartitionInfo{Partition: p, Writes: writes})
@@ -179,8 +180,8 @@ func (s *Source) Describe(ctx context.Context, only ...ftsindex.Partition) (all 
 		if c.Name = string(name); c.Documents > 0 {
 			all[len(all)-1].Collections = append(all[len(all)-1].Collections, c)
 		}
-		return c, err
-	}, selectCounts, len(only) == 0, namesOf(only))
+		return err
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -355,3 +355,39 @@ func TestDocumentsMoveBetweenStoresInTheirOrder(t *testing.T) {
 		s.expect(stale)
 	}
 }
+
+// overtaken pauses each search once it has learnt the heads.
+type overtaken struct {
+	*Source
+	paused chan chan struct{}
+}
+
+func (o overtaken) Heads(ctx context.Context, partitions []ftsindex.Partition) ([]ftsindex.Position, error) {
+	heads, err := o.Source.Heads(ctx, partitions)
+	resume := make(chan struct{})
+	o.paused <- resume
+	<-resume
+	return heads, err
+}
+
+func TestASearchBehindAnOlderOneMissesNoWrite(t *testing.T) {
+	t.Parallel()
+	source, _ := newSource(t)
+	earlier, slow := newStore(t, source), overtaken{source, make(chan chan struct{})}
+	earlier.put(acme, "a")
+	earlier.expect(acme, "a")
+	reopened, err := ftsindex.Open(earlier.dir, ftsindex.Options{Source: slow})
+	check(t, err)
+	defer reopened.Close()
+	begin := func(want ...string) (finish func()) {
+		var search sync.WaitGroup
+		search.Go(func() { store{reopened, t, earlier.dir}.expect(acme, want...) })
+		resume := <-slow.paused
+		return func() { close(resume); search.Wait() }
+	}
+	finishOlder := begin("a")
+	earlier.put(acme, "b")
+	finishNewer := begin("a", "b")
+	finishOlder()
+	finishNewer()
+}
