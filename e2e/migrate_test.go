@@ -29,6 +29,7 @@ func TestAnInstallationMovesToPostgreSQLAndBack(t *testing.T) {
 	g, url := backupStart(t, harness.SQLite()), testdb.Postgres(t)
 	testdb.Exec(t, url, `CREATE TABLE invoices (id INTEGER); INSERT INTO invoices VALUES (1)`)
 	saved, data := backupFill(t, g, "copper"), filepath.Join(g.Dir, "data")
+	backupFails(t, g, "is using it", "migrate", "--to", url)
 	harness.Check(t, g.Stop())
 	records, before := ledgerExport(t, g), backupDigests(t, data)
 	backupFails(t, g, "--to URL", "migrate")
@@ -89,6 +90,7 @@ func TestASchemaOfANewerFormatIsRefusedUntouched(t *testing.T) {
 	g.As("acme", "ann", "write:documents").Upload("notes", `[{"id":"a","text":"lamp"}]`)
 	file := backupSave(t, g)
 	harness.Check(t, g.Stop())
+	harness.Check(t, source.Stop())
 	for _, owner := range []string{"oauth", "ledger", "documents"} {
 		const change = `UPDATE schema_versions SET version = version + %d WHERE owner = '%s'`
 		testdb.Exec(t, url, fmt.Sprintf(change, 1, owner))

@@ -1,5 +1,5 @@
-// Package backup copies a whole installation: to a file, from one, or straight
-// into another, on either store and beside running gateways.
+// Package backup copies a whole installation: to a file or from one, on either
+// store and beside running gateways, or straight into another.
 //
 // All three move the same sequence of parts: the documents, and the rows of
 // every declared table. It knows nothing of what the rows mean, so a new table
@@ -43,7 +43,7 @@ func (c *Counts) note(all []*table) {
 
 // Write writes a backup to w. It holds every write that was acknowledged before it began.
 func Write(ctx context.Context, from db.Location, w io.Writer) (counts Counts, err error) {
-	err = with(ctx, from, false, func(source *installation) error {
+	err = with(ctx, from, reading, func(source *installation) error {
 		return encode(w, func(emit func(*part) error) error { return source.dump(ctx, &counts, emit) })
 	})
 	return counts, err
@@ -53,17 +53,18 @@ func Write(ctx context.Context, from db.Location, w io.Writer) (counts Counts, e
 // replace is set, it refuses one that has data. Running gateways notice within
 // a fraction of a second.
 func (a *Archive) Restore(ctx context.Context, to db.Location, replace bool) (counts Counts, err error) {
-	err = with(ctx, to, true, func(target *installation) (err error) {
+	err = with(ctx, to, filling, func(target *installation) (err error) {
 		counts, err = target.load(ctx, replace, a.decode)
 		return err
 	})
 	return counts, err
 }
 
-// Copy is Write and Restore without the file, to an installation that has no data.
+// Copy is Write and Restore without the file, from SQLite to an installation that has
+// no data. It refuses a source that is in use, whose later writes would stay behind.
 func Copy(ctx context.Context, from, to db.Location) (counts Counts, err error) {
-	err = with(ctx, from, false, func(source *installation) error {
-		return with(ctx, to, true, func(target *installation) (err error) {
+	err = with(ctx, from, leaving, func(source *installation) error {
+		return with(ctx, to, filling, func(target *installation) (err error) {
 			counts, err = target.load(ctx, false, func(emit func(*part) error) error { return source.dump(ctx, new(Counts), emit) })
 			return err
 		})
@@ -79,13 +80,28 @@ type installation struct {
 	index  *ftsindex.Store
 }
 
-// with runs work on an installation, which must exist unless create is set.
-func with(ctx context.Context, where db.Location, create bool, work func(*installation) error) (err error) {
+// purpose is what an installation is opened for.
+type purpose int
+
+const (
+	reading purpose = iota
+	leaving         // reading, while nobody else has it open
+	filling         // the only one that creates it
+)
+
+// with runs work on an installation.
+func with(ctx context.Context, where db.Location, why purpose, work func(*installation) error) (err error) {
+	create := why == filling
 	if _, err := os.Stat(filepath.Join(where.DataDir, db.FileName)); err != nil && where.Postgres == "" && !create {
 		return fmt.Errorf("%s holds no data: %w", where, err)
 	}
 	in := new(installation)
-	if in.db, err = db.Open(ctx, where); err != nil {
+	if why == leaving {
+		in.db, err = db.OpenAlone(ctx, where.DataDir)
+	} else {
+		in.db, err = db.Open(ctx, where)
+	}
+	if err != nil {
 		return fmt.Errorf("%s: %w", where, err)
 	}
 	defer func() { err = errors.Join(err, in.db.Close()) }()

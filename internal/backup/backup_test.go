@@ -29,7 +29,9 @@ func must[T any](value T, err error) T {
 const novelRows = 6*partRows + 1
 
 func filled(t *testing.T, where db.Location) db.Location {
-	must(0, testdb.Open(t, where).Write(t.Context(), "novel", func(tx *db.Tx) error {
+	database := testdb.Open(t, where)
+	defer database.Close()
+	must(0, database.Write(t.Context(), "novel", func(tx *db.Tx) error {
 		for i := range novelRows {
 			texts, blobs := []any{nil, "", `007 \x41 北京`}, []any{nil, []byte{}, []byte("\x00\xff\\"), []byte("12")}
 			must(tx.Exec(`INSERT INTO novel VALUES ($1, $2, $3, $4, $5)`, int64(i-2)<<50+1, texts[i%3], blobs[i%4], float64(i)/3, i%2 == 0))
@@ -40,7 +42,9 @@ func filled(t *testing.T, where db.Location) db.Location {
 }
 
 func novel(t *testing.T, where db.Location) []string {
-	return must(db.Collect(testdb.Open(t, where).Read(t.Context()), func(row db.Row) (string, error) {
+	database := testdb.Open(t, where)
+	defer database.Close()
+	return must(db.Collect(database.Read(t.Context()), func(row db.Row) (string, error) {
 		values := make([]any, 5)
 		err := row.Scan(&values[0], &values[1], &values[2], &values[3], &values[4])
 		return fmt.Sprintf("%#v", values), err
@@ -136,5 +140,42 @@ func TestAnIntactArchiveThatDoesNotFitChangesNoRow(t *testing.T) {
 	}
 	if !slices.Equal(novel(t, where), before) {
 		t.Error("rows were changed")
+	}
+}
+
+func TestASourceInUseIsNotCopied(t *testing.T) {
+	from, to := filled(t, testdb.SQLite(t)), testdb.Location(t)
+	gateway := testdb.Open(t, from)
+	if _, err := Copy(t.Context(), from, to); !errors.Is(err, db.ErrInUse) || len(novel(t, to)) > 0 {
+		t.Errorf("got %v", err)
+	}
+	must(0, gateway.Close())
+	must(0, with(t.Context(), from, leaving, func(*installation) error {
+		if _, err := db.Open(t.Context(), from); err == nil || !strings.Contains(err.Error(), "migrate") {
+			t.Errorf("a gateway that starts during the copy got %v", err)
+		}
+		return nil
+	}))
+	must(Copy(t.Context(), from, to))
+}
+
+func TestWhatIsStoredDuringARestoreIsNotDiscardedUnasked(t *testing.T) {
+	from, to := testdb.SQLite(t), testdb.SQLite(t)
+	testdb.Open(t, from)
+	archive := must(opened(t, saved(t, from)))
+	err := with(t.Context(), to, filling, func(target *installation) error {
+		_, err := target.load(t.Context(), false, func(emit func(*part) error) error {
+			return archive.decode(func(p *part) error {
+				err := emit(p)
+				if p.Header != nil {
+					filled(t, to)
+				}
+				return err
+			})
+		})
+		return err
+	})
+	if err == nil || !strings.Contains(err.Error(), "--replace") || len(novel(t, to)) != novelRows {
+		t.Errorf("got %v", err)
 	}
 }

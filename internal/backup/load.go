@@ -16,7 +16,7 @@ import (
 )
 
 // unasked lists the tables that a gateway fills just by running. Rows in any other are data.
-var unasked = []string{"secrets", "signing_keys", "context_changes", "switches_version", "ledger_head"}
+var unasked = []string{"secrets", "signing_keys", "switches_version", "ledger_head", "holds"}
 
 // loader puts a sequence of parts in place of what an installation holds.
 type loader struct {
@@ -44,39 +44,47 @@ func (in *installation) load(ctx context.Context, replace bool, produce func(emi
 	defer stop()
 	l.pull = pull
 	err := l.advance()
-	if err == nil {
-		err = l.run(ctx)
+	if err == nil && in.db.Shared() {
+		err = l.intoServer(ctx)
+	} else if err == nil {
+		err = l.intoFiles(ctx)
 	}
 	return l.counts, err
 }
 
-// run needs one transaction on PostgreSQL. On SQLite every tenant has a file of
-// its own, so the locks that calls need are not held while those are indexed.
-func (l *loader) run(ctx context.Context) error {
-	begin := func(t tables) error {
-		if err := l.checkVersions(t); err != nil {
+// intoServer needs one transaction.
+func (l *loader) intoServer(ctx context.Context) error {
+	return l.transact(ctx, func(t tables) error {
+		// Between two statements, a source on SQLite may be opening every tenant's file.
+		if _, err := t.main.Exec(`SET LOCAL idle_in_transaction_session_timeout = '10min'`); err != nil {
 			return err
 		}
-		return l.checkEmpty(ctx, t)
-	}
-	if l.db.Shared() {
-		return l.transact(ctx, func(t tables) error {
-			if err := begin(t); err != nil {
-				return err
-			}
-			if err := l.loadShared(ctx, t); err != nil {
-				return err
-			}
-			return l.loadTables(t)
-		})
-	}
-	if err := l.snapshot(ctx, begin); err != nil {
+		if err := l.begin(ctx, t); err != nil {
+			return err
+		}
+		if err := l.loadShared(ctx, t); err != nil {
+			return err
+		}
+		return l.loadTables(t)
+	})
+}
+
+// intoFiles does not hold the locks that calls need while it indexes the tenants' files.
+func (l *loader) intoFiles(ctx context.Context) error {
+	if err := l.snapshot(ctx, func(t tables) error { return l.begin(ctx, t) }); err != nil {
 		return err
 	}
 	err := documents.LoadFiles(ctx, l.index, l.entries)
 	begun := err == nil || l.counts.Documents > 0
 	if err == nil {
-		err = l.transact(ctx, l.loadTables)
+		err = l.transact(ctx, func(t tables) error {
+			if name, err := l.tableInUse(t); err != nil {
+				return err
+			} else if name != "" {
+				return fmt.Errorf("a gateway has stored data meanwhile (%s), which only --replace discards", name)
+			}
+			return l.loadTables(t)
+		})
 	}
 	if err != nil && begun {
 		return fmt.Errorf("%w; some documents may have been replaced already, so restore again", err)
@@ -118,17 +126,31 @@ func (l *loader) checkVersions(t tables) error {
 	return l.advance()
 }
 
-func (l *loader) checkEmpty(ctx context.Context, t tables) error {
-	all, err := t.describe()
-	if err != nil || l.replace {
+// begin reads the header, and refuses parts that do not fit or a target that has data to keep.
+func (l *loader) begin(ctx context.Context, t tables) error {
+	if err := l.checkVersions(t); err != nil || l.replace {
 		return err
 	}
-	for _, one := range all {
-		if one.Rows > 0 && !slices.Contains(unasked, one.Name) {
-			return fmt.Errorf("%w (%s)", ErrHasData, one.Name)
-		}
+	if name, err := l.tableInUse(t); err != nil {
+		return err
+	} else if name != "" {
+		return fmt.Errorf("%w (%s)", ErrHasData, name)
 	}
 	return l.eachDocument(ctx, t, func(*documents.Entry) error { return fmt.Errorf("%w (documents)", ErrHasData) })
+}
+
+// tableInUse names a table whose rows may not be discarded, if there is one.
+func (l *loader) tableInUse(t tables) (string, error) {
+	if l.replace {
+		return "", nil
+	}
+	all, err := t.describe()
+	for _, one := range all {
+		if one.Rows > 0 && !slices.Contains(unasked, one.Name) {
+			return one.Name, nil
+		}
+	}
+	return "", err
 }
 
 // entries yields the documents that come next.

@@ -9,7 +9,6 @@ import (
 	"crypto/rand"
 	"database/sql"
 	"errors"
-	"path/filepath"
 	"sync"
 	"time"
 
@@ -67,17 +66,23 @@ func (l Location) String() string {
 // Open opens the database and brings the declared tables up to date. Files that are
 // missing are created, readable by their owner alone.
 func Open(ctx context.Context, where Location) (_ *DB, err error) {
-	db := &DB{shared: where.Postgres != ""}
-	if db.shared {
-		db.store, err = openServer(ctx, where.Postgres)
+	var opened store
+	if where.Postgres != "" {
+		opened, err = openServer(ctx, where.Postgres)
 	} else {
-		db.store, err = openFile(filepath.Join(where.DataDir, FileName))
+		opened, err = openFile(where.DataDir, false)
 	}
 	if err != nil {
 		return nil, err
 	}
-	db.close = sync.OnceValue(db.store.close)
-	if err = db.migrateDeclared(ctx); err == nil {
+	return prepare(ctx, opened)
+}
+
+func prepare(ctx context.Context, opened store) (*DB, error) {
+	_, shared := opened.(*server)
+	db := &DB{store: opened, shared: shared, close: sync.OnceValue(opened.close)}
+	err := db.migrateDeclared(ctx)
+	if err == nil {
 		err = db.ensureSealKey(ctx)
 	}
 	if err != nil {

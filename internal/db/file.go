@@ -4,8 +4,10 @@ import (
 	"context"
 	"database/sql"
 	"errors"
-	"regexp"
+	"path/filepath"
 	"sync"
+
+	"github.com/gofrs/flock"
 
 	"github.com/ctxgate/ctxgate/internal/sqlite"
 )
@@ -20,6 +22,7 @@ var pragmas = []string{
 type file struct {
 	*sqlite.DB
 	preparer
+	claim      *flock.Flock
 	statements sync.Map // query to *sql.Stmt on the reading pool
 
 	// writing is held by a group of writes, and covers conn and kept. The connection
@@ -34,17 +37,21 @@ type file struct {
 	writer  sync.WaitGroup
 }
 
-func openFile(path string) (*file, error) {
-	opened, err := sqlite.Open(path, sqlite.Options{Pragmas: pragmas})
+func openFile(dataDir string, alone bool) (*file, error) {
+	claimed, err := claim(dataDir, alone)
 	if err != nil {
 		return nil, err
+	}
+	opened, err := sqlite.Open(filepath.Join(dataDir, FileName), sqlite.Options{Pragmas: pragmas})
+	if err != nil {
+		return nil, errors.Join(err, claimed.Close())
 	}
 	opened.Writer.SetMaxOpenConns(2) // the other is for migrations
 	conn, err := opened.Writer.Conn(context.Background())
 	if err != nil {
-		return nil, errors.Join(err, opened.Close())
+		return nil, errors.Join(err, opened.Close(), claimed.Close())
 	}
-	f := &file{DB: opened, conn: conn, kept: newStatements(conn), writes: make(chan *write), closing: make(chan struct{})}
+	f := &file{DB: opened, claim: claimed, conn: conn, kept: newStatements(conn), writes: make(chan *write), closing: make(chan struct{})}
 	f.preparer = f.statement
 	f.writer.Go(f.serveWrites)
 	return f, nil
@@ -58,7 +65,7 @@ func (f *file) close() error {
 	for _, statement := range f.kept.known {
 		_ = statement.Close() // it would report only its last run's error
 	}
-	return errors.Join(f.conn.Close(), f.Close())
+	return errors.Join(f.conn.Close(), f.Close(), f.claim.Close())
 }
 
 func (f *file) migrate(ctx context.Context, owner string, steps []string) error {
@@ -109,66 +116,3 @@ func (f *file) statement(ctx context.Context, query string) (*sql.Stmt, error) {
 	}
 	return prepared, nil
 }
-
-// preparer is a source made of prepared statements.
-type preparer func(ctx context.Context, query string) (*sql.Stmt, error)
-
-func (prepare preparer) row(ctx context.Context, query string, args []any) Row {
-	statement, err := prepare(ctx, query)
-	if err != nil {
-		return failedRow{err}
-	}
-	return statement.QueryRowContext(ctx, args...)
-}
-
-func (prepare preparer) each(ctx context.Context, query string, args []any, visit func(Row) error) error {
-	statement, err := prepare(ctx, query)
-	if err != nil {
-		return err
-	}
-	rows, err := statement.QueryContext(ctx, args...)
-	if err != nil {
-		return err
-	}
-	return visitRows(rows, visit)
-}
-
-// statements keeps what has been prepared on one connection or transaction.
-type statements struct {
-	preparer
-	known map[string]*sql.Stmt
-}
-
-type connOrTx interface {
-	PrepareContext(ctx context.Context, query string) (*sql.Stmt, error)
-}
-
-func newStatements(on connOrTx) *statements {
-	s := &statements{known: map[string]*sql.Stmt{}}
-	s.preparer = func(ctx context.Context, query string) (statement *sql.Stmt, err error) {
-		if statement = s.known[query]; statement != nil {
-			return statement, nil
-		}
-		if statement, err = on.PrepareContext(ctx, forSQLite(query)); err == nil {
-			s.known[query] = statement
-		}
-		return statement, err
-	}
-	return s
-}
-
-func (s *statements) tx() *Tx {
-	return &Tx{Reader{context.Background(), s}, func(query string, args []any) (sql.Result, error) {
-		statement, err := s.preparer(context.Background(), query)
-		if err != nil {
-			return nil, err
-		}
-		return statement.Exec(args...)
-	}}
-}
-
-var placeholder = regexp.MustCompile(`\$(\d)`)
-
-// forSQLite turns $2 into ?2. SQLite would take $2 for a name, and number it
-// by where it first appears.
-func forSQLite(query string) string { return placeholder.ReplaceAllString(query, "?$1") }

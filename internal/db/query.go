@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"database/sql"
 	"strings"
@@ -33,6 +34,17 @@ func (r failedRow) Scan(...any) error { return r.err }
 // QueryRow returns the first row, whose Scan must be called. That gives
 // sql.ErrNoRows if there is none.
 func (r Reader) QueryRow(query string, args ...any) Row { return r.source.row(r.ctx, query, args) }
+
+// Each visits a result's rows without keeping them. An error from visit ends
+// the query and is returned as it is. visit must not use r.
+func (r Reader) Each(query string, args []any, visit func(Row) error) error {
+	var own error
+	err := r.source.each(r.ctx, query, args, func(row Row) error {
+		own = visit(row)
+		return own
+	})
+	return cmp.Or(own, err)
+}
 
 // Collect returns what scan makes of each row.
 func Collect[T any](r Reader, scan func(Row) (T, error), query string, args ...any) ([]T, error) {

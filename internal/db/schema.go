@@ -18,7 +18,8 @@ type Schema struct {
 var declared []Schema
 
 // Declare has Open bring a package's tables up to date, as Migrate does. It is
-// for the initializer of a package-level variable.
+// for the initializer of a package-level variable. A release that adds an owner
+// must add a step to an earlier owner too, so that older releases refuse the data.
 func Declare(owner string, steps ...string) Schema { return declare(Schema{owner, steps, false}) }
 
 // DeclareShared is Declare for tables that only PostgreSQL has.

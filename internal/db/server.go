@@ -11,6 +11,7 @@ import (
 	"sync"
 
 	"github.com/jackc/pgx/v5"
+	"github.com/jackc/pgx/v5/pgconn"
 	"github.com/jackc/pgx/v5/pgxpool"
 	"github.com/jackc/pgx/v5/stdlib"
 )
@@ -81,6 +82,8 @@ func parseURL(url string) (*pgxpool.Config, error) {
 		conn.RuntimeParams["application_name"] = "ctxgate"
 	}
 	conn.RuntimeParams["client_encoding"] = "UTF8"
+	// A standby would answer from the past: with a revoked key, or without a stored context.
+	conn.ValidateConnect = pgconn.ValidateConnectTargetSessionAttrsReadWrite
 	config.AfterConnect = func(ctx context.Context, conn *pgx.Conn) error {
 		ctx, cancel := context.WithTimeout(ctx, silenceLimit)
 		defer cancel()

@@ -132,3 +132,13 @@ func TestSilentServerFailsCallsInsteadOfHoldingThem(t *testing.T) {
 	silent.Store(false)
 	awaitWrite(t, database)
 }
+
+func TestServerThatOnlyReadsIsNotUsed(t *testing.T) {
+	t.Parallel()
+	primary := testdb.Postgres(t)
+	testdb.Open(t, db.Location{Postgres: primary})
+	_, err := db.Open(t.Context(), db.Location{Postgres: primary + "&default_transaction_read_only=on"})
+	if err == nil || !strings.Contains(err.Error(), "read only") {
+		t.Errorf("got %v", err)
+	}
+}
