@@ -4,18 +4,26 @@ import (
 	"context"
 	"errors"
 	"io/fs"
+	"time"
 
+	"github.com/ctxgate/ctxgate/internal/apikeys"
 	"github.com/ctxgate/ctxgate/internal/ledger"
 	"github.com/ctxgate/ctxgate/internal/oauth"
 	"github.com/ctxgate/ctxgate/policy"
 )
+
+// lastCalls is how long a gateway goes on taking a revoked key or login, and
+// as long again for the calls that it has taken to store what they do.
+const lastCalls = 2 * apikeys.Freshness
 
 // Erase revokes a tenant's API keys and logins, and removes all its data so that none of
 // the bytes stay in the files. A part that fails does not hold up the others.
 func (d Directory) Erase(ctx context.Context, t Tenant) error {
 	var failures []error
 	if !t.Shared { // every store of what a tenant's calls leave behind is erased here
-		failures = append(failures, d.revokeKeys(ctx, t), oauth.EraseTenant(ctx, d.DB, t.Realm, t.Name), d.eraseContexts(ctx, t), d.eraseLedger(ctx, t))
+		failures = append(failures, d.revokeKeys(ctx, t), oauth.EraseTenant(ctx, d.DB, t.Realm, t.Name))
+		time.Sleep(lastCalls)
+		failures = append(failures, d.eraseContexts(ctx, t), d.eraseLedger(ctx, t))
 	}
 	return errors.Join(append(failures, d.Index.Erase(ctx, t.Partition()), d.Registrations.Replace(ctx, t.key(), nil), d.DB.Scrub(ctx))...)
 }
