@@ -73,12 +73,16 @@ type Board struct {
 
 // Open reads the switches, and follows them until Close.
 func Open(ctx context.Context, database *db.DB, log *slog.Logger) (*Board, error) {
+	return openWith(ctx, database, log, outageLimit)
+}
+
+func openWith(ctx context.Context, database *db.DB, log *slog.Logger, trust time.Duration) (*Board, error) {
 	b := &Board{db: database}
 	if err := b.load(ctx); err != nil {
 		return nil, err
 	}
 	ctx, b.stop = context.WithCancel(context.WithoutCancel(ctx))
-	b.following.Go(func() { b.follow(ctx, log) })
+	b.following.Go(func() { b.follow(ctx, log, trust) })
 	return b, nil
 }
 
@@ -140,8 +144,11 @@ func (b *Board) List(ctx context.Context) ([]Switch, error) {
 	}, `SELECT kind, name, since FROM switches ORDER BY kind, name`)
 }
 
-func (b *Board) follow(ctx context.Context, log *slog.Logger) {
-	for ticks, failing, read := time.Tick(interval), false, time.Now(); ; {
+func (b *Board) follow(ctx context.Context, log *slog.Logger, trust time.Duration) {
+	// A timer, because a load may hang for longer than the switches are trusted.
+	doubt := time.AfterFunc(trust, func() { b.unknown.Store(b.db.Shared()) })
+	defer doubt.Stop()
+	for ticks, failing := time.Tick(interval), false; ; {
 		select {
 		case <-ctx.Done():
 			return
@@ -152,9 +159,9 @@ func (b *Board) follow(ctx context.Context, log *slog.Logger) {
 			log.WarnContext(ctx, "the switches stay as they were until the database answers", "error", err.Error())
 		}
 		if failing = err != nil; !failing {
-			read = time.Now()
+			doubt.Reset(trust)
+			b.unknown.Store(false)
 		}
-		b.unknown.Store(b.db.Shared() && time.Since(read) > outageLimit)
 	}
 }
 
