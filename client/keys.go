@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"io"
 	"net/http"
-	"slices"
 	"sync/atomic"
 	"time"
 
@@ -20,25 +19,24 @@ const (
 	// loadSpacing keeps made-up key ids from flooding the gateway. It is also how
 	// long a replica can go on serving the keys from before a rotation.
 	loadSpacing = 500 * time.Millisecond
+	// maxKeysAge is how long a key is taken after the gateway has withdrawn it.
+	maxKeysAge = 30 * time.Second
+	// recheckWait is how long a request with a known key waits for a slow gateway.
+	recheckWait = time.Second
 )
 
-// keys follows the gateway's key set.
+// keys follows the gateway's current keys.
 type keys struct {
 	url     string
 	client  *http.Client
 	current atomic.Pointer[keySet]
-
-	loads    singleflight.Group // covers lastLoad
-	lastLoad time.Time
+	loads   singleflight.Group
 }
 
-// keySet has the newest key first, as the gateway lists them.
-type keySet []*key
-
-type key struct {
-	id       string
-	public   *ecdsa.PublicKey
-	firstUse atomic.Pointer[time.Time]
+type keySet struct {
+	byID map[string]*ecdsa.PublicKey
+	// asked is when the last load ended, even if it failed and these are older.
+	asked time.Time
 }
 
 func newKeys(url string, transport http.RoundTripper) *keys {
@@ -50,31 +48,16 @@ func newKeys(url string, transport http.RoundTripper) *keys {
 	return k
 }
 
-func (k *key) noteUse() {
-	if k.firstUse.Load() == nil {
-		k.firstUse.CompareAndSwap(nil, new(time.Now()))
+// find asks twice for a key that it does not know, since the first answer may be
+// older than the key, or from a replica that lags.
+func (k *keys) find(ctx context.Context, id string) (*ecdsa.PublicKey, error) {
+	if set := k.current.Load(); set.byID[id] != nil && time.Since(set.asked) > maxKeysAge {
+		brief, cancel := context.WithTimeout(context.Background(), recheckWait)
+		defer cancel()
+		_ = k.refresh(brief) // known keys outlast an outage
 	}
-}
-
-// usable finds a key, unless a newer one has been signing for longer than a
-// token lives. The gateway publishes old keys for ever, for the sake of
-// receipts, and a rotation must still end the use of one that has leaked.
-func (s keySet) usable(id string) *key {
-	for _, key := range s {
-		if key.id == id {
-			return key
-		} else if since := key.firstUse.Load(); since != nil && time.Since(*since) > tokenLifetime+clockSkew {
-			break
-		}
-	}
-	return nil
-}
-
-// find waits for a load only if it does not know the key. It asks twice, since
-// the first answer may be older than the key, or from a replica that lags.
-func (k *keys) find(ctx context.Context, id string) (*key, error) {
 	for loads := 0; ; loads++ {
-		if key := k.current.Load().usable(id); key != nil {
+		if key := k.current.Load().byID[id]; key != nil {
 			return key, nil
 		} else if loads == 2 {
 			return nil, invalid("it is not signed by a current key of the gateway's")
@@ -88,11 +71,13 @@ func (k *keys) find(ctx context.Context, id string) (*key, error) {
 // share it, so no caller's ctx can end it.
 func (k *keys) refresh(ctx context.Context) error {
 	loaded := k.loads.DoChan("", func() (any, error) {
-		time.Sleep(time.Until(k.lastLoad.Add(loadSpacing)))
-		set, err := k.load()
-		if k.lastLoad = time.Now(); err == nil {
-			k.current.Store(&set)
+		known := k.current.Load()
+		time.Sleep(time.Until(known.asked.Add(loadSpacing)))
+		byID, err := k.load()
+		if err != nil {
+			byID = known.byID
 		}
+		k.current.Store(&keySet{byID, time.Now()})
 		return nil, err
 	})
 	select {
@@ -103,7 +88,7 @@ func (k *keys) refresh(ctx context.Context) error {
 	}
 }
 
-func (k *keys) load() (set keySet, err error) {
+func (k *keys) load() (map[string]*ecdsa.PublicKey, error) {
 	response, err := k.client.Get(k.url)
 	if err != nil {
 		return nil, err
@@ -116,18 +101,14 @@ func (k *keys) load() (set keySet, err error) {
 	if err != nil {
 		return nil, err
 	}
-	known := *k.current.Load()
+	byID := map[string]*ecdsa.PublicKey{}
 	for i := range published.Len() {
 		entry, _ := published.Key(i)
-		read := &key{public: new(ecdsa.PublicKey)}
-		if err := jwk.Export(entry, read.public); err != nil {
+		id, _ := entry.KeyID()
+		byID[id] = new(ecdsa.PublicKey)
+		if err := jwk.Export(entry, byID[id]); err != nil {
 			return nil, err
 		}
-		read.id, _ = entry.KeyID()
-		if at := slices.IndexFunc(known, func(old *key) bool { return old.id == read.id }); at >= 0 {
-			read.firstUse.Store(known[at].firstUse.Load())
-		}
-		set = append(set, read)
 	}
-	return set, nil
+	return byID, nil
 }

@@ -94,7 +94,7 @@ func NewVerifier(options VerifierOptions) (*Verifier, error) {
 	return &Verifier{
 		audience: options.Audience,
 		header:   http.CanonicalHeaderKey(cmp.Or(options.Header, "X-MCP-Context-Token")),
-		keys:     newKeys(gateway.JoinPath("jwks.json").String(), options.Transport),
+		keys:     newKeys(gateway.JoinPath("jwks.json").String()+"?current", options.Transport),
 	}, nil
 }
 
@@ -147,10 +147,9 @@ func (v *Verifier) signedPayload(ctx context.Context, token []byte) ([]byte, err
 	if err != nil {
 		return nil, err
 	}
-	payload, err := jws.Verify(token, jws.WithCompact(), jws.WithKey(jwa.ES256(), key.public), jws.WithCritValidation(true))
+	payload, err := jws.Verify(token, jws.WithCompact(), jws.WithKey(jwa.ES256(), key), jws.WithCritValidation(true))
 	if err != nil {
 		return nil, invalid("its signature is wrong")
 	}
-	key.noteUse()
 	return payload, nil
 }

@@ -28,6 +28,7 @@ type keyServer struct {
 	published []jwk.Key
 	status    int
 	loads     int
+	delay     time.Duration
 	// lagsUntil is when the newest key begins to be served.
 	lagsUntil time.Time
 }
@@ -42,7 +43,11 @@ func withKeyServer(t *testing.T, test func(*testing.T, *keyServer)) {
 	})
 }
 
-func (s *keyServer) serve(w http.ResponseWriter, _ *http.Request) {
+func (s *keyServer) serve(w http.ResponseWriter, r *http.Request) {
+	if r.URL.String() != gatewayURL+"/jwks.json?current" {
+		s.t.Errorf("the keys were loaded from %s", r.URL)
+	}
+	time.Sleep(s.delay)
 	keys := s.published
 	if s.loads++; time.Now().Before(s.lagsUntil) {
 		keys = keys[1:]
@@ -133,21 +138,38 @@ func TestRotationFailsNoCallAndRetiresTheOldKey(t *testing.T) {
 		s.lagsUntil = time.Now().Add(loadSpacing)
 		s.want(s.token("second", nil), 200, "")
 		s.want(s.token("first", nil), 200, "")
-		time.Sleep(2 * tokenLifetime)
+		s.published = s.published[:1]
+		time.Sleep(2 * maxKeysAge)
 		s.want(s.token("first", nil), 401, "current key")
 		s.want(s.token("second", nil), 200, "")
 
-		s.published = s.published[1:] // a backup is restored
+		s.publish("first") // a backup is restored
 		s.want(s.token("first", nil), 200, "")
 	})
 }
 
-func TestKeyThatIsOnlyAnnouncedRetiresNone(t *testing.T) {
+func TestIdleServiceRefusesAWithdrawnKey(t *testing.T) {
 	withKeyServer(t, func(_ *testing.T, s *keyServer) {
-		s.publish("next")
-		s.want(s.sign(newToken("next", nil), s.key("other")), 401, "signature")
-		time.Sleep(time.Hour)
 		s.want(s.token("first", nil), 200, "")
+		s.published = nil
+		s.publish("second")
+		time.Sleep(time.Hour)
+		s.want(s.token("first", nil), 401, "current key")
+	})
+}
+
+func TestSlowGatewayHoldsUpAKnownKeyOnlyBriefly(t *testing.T) {
+	withKeyServer(t, func(t *testing.T, s *keyServer) {
+		s.want(s.token("first", nil), 200, "")
+		s.delay, s.status = loadTimeout/2, http.StatusServiceUnavailable
+		time.Sleep(time.Hour)
+		for _, want := range []time.Duration{recheckWait, 0} {
+			began := time.Now()
+			if s.want(s.token("first", nil), 200, ""); time.Since(began) != want {
+				t.Errorf("it waited %v, want %v", time.Since(began), want)
+			}
+			time.Sleep(loadTimeout)
+		}
 	})
 }
 

@@ -9,7 +9,6 @@ import (
 	"slices"
 	"time"
 
-	"github.com/go-json-experiment/json"
 	"github.com/lestrrat-go/jwx/v3/jwa"
 	"github.com/lestrrat-go/jwx/v3/jwk"
 
@@ -27,17 +26,20 @@ const (
 var errUnsealed = fault.New(fault.Unavailable, "a signing key does not open with the sealing key: run `ctxgate keys rotate-signing`")
 
 // ring is one version of the keys, oldest first. It never changes.
-type ring struct {
-	keys     []*key
-	document []byte
-}
+type ring struct{ keys []*key }
 
 type key struct {
 	number       int64
 	id           string
 	public       *ecdsa.PublicKey
+	published    jwk.Key
 	private      *ecdsa.PrivateKey // nil once it is erased
 	starts, ends time.Time         // when it signs; ends is zero until it has a successor
+}
+
+// retiredFor reports whether the key stopped signing, in every process, longer ago than that.
+func (k *key) retiredFor(span time.Duration) bool {
+	return !k.ends.IsZero() && time.Since(k.ends) > span+freshness
 }
 
 func (r *ring) latest() *key {
@@ -93,18 +95,15 @@ func (k *Keys) read(ctx context.Context) (*ring, error) {
 	if err != nil {
 		return nil, err
 	}
-	r, published := &ring{keys: keys}, make([]jwk.Key, len(keys))
 	for i, key := range keys {
 		if i > 0 {
 			keys[i-1].ends = key.starts
 		}
-		if published[i], err = publish(key.public); err != nil {
+		if key.published, err = publish(key.public); err != nil {
 			return nil, err
 		}
 	}
-	slices.Reverse(published)
-	r.document, err = json.Marshal(map[string][]jwk.Key{"keys": published})
-	return r, err
+	return &ring{keys}, nil
 }
 
 func scan(row db.Row, sealer *seal.Sealer) (_ *key, err error) {

@@ -10,7 +10,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net/http"
 	"sync"
 	"time"
 
@@ -20,11 +19,7 @@ import (
 	"github.com/lestrrat-go/jwx/v3/jws"
 
 	"github.com/ctxgate/ctxgate/internal/db"
-	"github.com/ctxgate/ctxgate/internal/web"
 )
-
-// Path is where the public keys are served, below the gateway's path.
-const Path = "/jwks.json"
 
 // ErrInvalid says that a token was not signed here, or not as that type. Any
 // other error from VerifyRecent means that it could not be checked.
@@ -81,7 +76,7 @@ func (k *Keys) VerifyRecent(ctx context.Context, typ, token string, lifetime tim
 		return nil, err
 	}
 	key := keys.find(id)
-	if key == nil || !key.ends.IsZero() && time.Since(key.ends) > lifetime+freshness {
+	if key == nil || key.retiredFor(lifetime) {
 		return nil, ErrInvalid
 	}
 	claims, err := jws.Verify([]byte(token), jws.WithCompact(), jws.WithKey(jwa.ES256(), key.public), jws.WithCritValidation(true))
@@ -89,25 +84,4 @@ func (k *Keys) VerifyRecent(ctx context.Context, typ, token string, lifetime tim
 		return nil, ErrInvalid
 	}
 	return claims, nil
-}
-
-// JWKS returns every public key as a JSON Web Key Set, which must not be changed.
-func (k *Keys) JWKS(ctx context.Context) ([]byte, error) {
-	keys, err := k.ready(ctx, time.Now(), never) // another process may be signing with a new key
-	if err != nil {
-		return nil, err
-	}
-	return keys.document, nil
-}
-
-// ServeHTTP serves the key set, to pages of any origin.
-func (k *Keys) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	document, err := k.JWKS(r.Context())
-	if err != nil {
-		http.Error(w, "the keys cannot be loaded", http.StatusServiceUnavailable)
-		return
-	}
-	w.Header().Set("Access-Control-Allow-Origin", "*")
-	w.Header().Set("Cache-Control", "no-cache") // a key made on demand signs at once
-	web.WriteJSON(w, http.StatusOK, document)
 }

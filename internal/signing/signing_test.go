@@ -88,10 +88,10 @@ func TestRotationReachesOtherProcesses(t *testing.T) {
 		if _, id := sign(t, server); id != rotated {
 			t.Errorf("it signs with %s, want %s", id, rotated)
 		}
-		must(other.JWKS(t.Context()))
+		must(other.keySet(t.Context(), true))
 		must(command.Rotate(t.Context()))
 		newest, id := sign(t, command)
-		if !bytes.Contains(must(other.JWKS(t.Context())), []byte(id)) {
+		if !bytes.Contains(must(other.keySet(t.Context(), true)), []byte(id)) {
 			t.Error("the key that signs is not published")
 		}
 		must(server.VerifyRecent(t.Context(), "receipt", newest, time.Hour)) // with no wait
@@ -110,7 +110,7 @@ func TestAnOldKeyIsSucceededWithNotice(t *testing.T) {
 		_, first := sign(t, k)
 		time.Sleep(maxAge)
 		_, during := sign(t, k)
-		announced := must(k.JWKS(t.Context()))
+		announced := must(k.keySet(t.Context(), true))
 		time.Sleep(notice)
 		_, second := sign(t, k)
 		if during != first || second == first || !bytes.Contains(announced, []byte(second)) {
@@ -145,4 +145,23 @@ func TestPrivateKeysAreSealedAndErased(t *testing.T) {
 	if sign(t, stranger); kept != 1 {
 		t.Errorf("%d private keys are kept", kept)
 	}
+}
+
+func TestARetiredKeyVerifiesReceiptsButIsNotCurrent(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		k := open(t, testdb.SQLite(t))
+		lists := func(target, id string) bool {
+			served := httptest.NewRecorder()
+			k.ServeHTTP(served, httptest.NewRequest(http.MethodGet, target, nil))
+			return strings.Contains(served.Body.String(), id)
+		}
+		_, old := sign(t, k)
+		rotated := must(k.Rotate(t.Context()))
+		if time.Sleep(tokenGrace); !lists(Path+"?current", old) {
+			t.Error("the key went while its tokens lived")
+		}
+		if time.Sleep(time.Second); lists(Path+"?current", old) || !lists(Path+"?current", rotated) || !lists(Path, old) {
+			t.Error("the retired key must be in the whole set alone")
+		}
+	})
 }
