@@ -7,10 +7,10 @@ import (
 	"net/http"
 	"os"
 	"path/filepath"
-	"slices"
 	"strings"
 	"time"
 
+	"github.com/ctxgate/ctxgate/bench/internal/stats"
 	"github.com/ctxgate/ctxgate/internal/apikeys"
 	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/identity"
@@ -105,6 +105,5 @@ func report(name string, check func(caller int) error) {
 		}
 		passes[pass] = time.Since(began) / callers
 	}
-	slices.Sort(passes)
-	fmt.Printf("%-44s %7.2f µs\n", name, float64(passes[len(passes)/2])/float64(time.Microsecond))
+	fmt.Printf("%-44s %7.2f µs\n", name, float64(stats.Median(passes))/float64(time.Microsecond))
 }

@@ -7,14 +7,12 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
-	"slices"
-	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
 
-	"github.com/ctxgate/ctxgate/e2e/harness/process"
-	"github.com/ctxgate/ctxgate/internal/testissuer"
+	"github.com/ctxgate/ctxgate/bench/gateclient"
+	"github.com/ctxgate/ctxgate/bench/internal/stats"
 )
 
 const (
@@ -23,21 +21,6 @@ const (
 	onset = 500 * time.Millisecond
 	pause = 2 * time.Millisecond // between the quiet tenant's calls
 )
-
-const site = `ctxgate {
-	data_dir data
-	auth jwt {
-		issuer   login
-		audience %s
-		jwks     jwks.json
-	}
-	context tenant_id claim org_id
-	upstream shop http %s {
-		bind tenant_id header X-Tenant
-	}
-	skills skills.yaml
-	%s
-}`
 
 func measureFloods() {
 	fmt.Printf("\n%-44s %10s %10s %6s %16s\n", "One tenant's p99; another has 64 connections", "quiet", "in flood", "ratio", "flood's calls/s")
@@ -51,14 +34,14 @@ func measureFlood(name, limit string) {
 		_, _ = io.WriteString(w, `{"ok":true}`)
 	}))
 	defer service.Close()
-	issuer := testissuer.New("login", audience)
-	gateway := must(process.Start(process.Options{Files: map[string]string{
-		"Caddyfile": process.Caddyfile(fmt.Sprintf(site, audience, service.URL, limit)), "jwks.json": string(issuer.JWKS()),
-		"skills.yaml": "- {name: find, description: Find orders, upstream: shop, path: /find}",
-	}}))
+	upstream := "upstream shop http " + service.URL + " {\nbind tenant_id header X-Tenant\n}\n"
+	gateway := must(gateclient.Guarded(upstream+limit, "- {name: find, description: Find orders, upstream: shop, path: /find}"))
 	defer gateway.Close()
+	must(0, gateway.Start())
 	as := func(name string) tenant {
-		return tenant{gateway.URL, issuer.Token(testissuer.Claims{"sub": "user", "org_id": name}), &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: floodConnections}}}
+		caller := gateway.As(name, "user")
+		caller.Client = &http.Client{Transport: &http.Transport{MaxIdleConnsPerHost: floodConnections}}
+		return tenant{caller}
 	}
 	quiet, noisy := as("quiet"), as("noisy")
 	var alone, beside []time.Duration
@@ -73,16 +56,11 @@ func measureFlood(name, limit string) {
 	fmt.Printf("%-44s %7.2f ms %7.2f ms %6.2f %16.0f\n", name, before, during, during/before, float64(served)/(onset+*turn).Seconds()/float64(*rounds))
 }
 
-type tenant struct {
-	url, token string
-	client     *http.Client
-}
+type tenant struct{ gateclient.Caller }
 
 // call reports whether it was served, and not refused for its rate.
 func (t tenant) call() bool {
-	request := must(http.NewRequest(http.MethodPost, t.url+"/mcp/tools/find", strings.NewReader("{}")))
-	request.Header = http.Header{"Authorization": {"Bearer " + t.token}, "Content-Type": {"application/json"}}
-	response, err := t.client.Do(request)
+	response, err := t.Open("/tools/find", "{}")
 	if err != nil {
 		log.Panic(err)
 	}
@@ -128,6 +106,5 @@ func (t tenant) flood() (stop func() (served int64)) {
 
 // p99 is in milliseconds.
 func p99(latencies []time.Duration) float64 {
-	slices.Sort(latencies)
-	return latencies[len(latencies)*99/100].Seconds() * 1000
+	return stats.Percentile(latencies, 99).Seconds() * 1000
 }

@@ -13,7 +13,6 @@ import (
 	"log"
 	"math/rand/v2"
 	"os"
-	"slices"
 	"strconv"
 	"time"
 
@@ -21,6 +20,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/ctxgate/ctxgate/bench/internal/cputime"
+	"github.com/ctxgate/ctxgate/bench/internal/stats"
 	"github.com/ctxgate/ctxgate/internal/contexts"
 	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/identity"
@@ -178,6 +178,5 @@ func (b *bench) lookUp(ctx context.Context, keys []contexts.Key, stored bool) (t
 			return 0, fmt.Errorf("look-up of %s gave %v", key.ID, record)
 		}
 	}
-	slices.Sort(times)
-	return times[len(times)/2].Round(10 * time.Nanosecond), nil
+	return stats.Median(times).Round(10 * time.Nanosecond), nil
 }

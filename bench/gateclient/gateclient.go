@@ -1,5 +1,4 @@
-// Package gateclient runs the built gateway for the checks against real tool
-// definitions, and speaks to it in a legacy session.
+// Package gateclient sets up the built gateway for the benchmarks, and calls it.
 package gateclient
 
 import (
@@ -14,7 +13,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 )
 
-// Gateway is a running gateway that trusts every caller.
+// Gateway is a running gateway that trusts every caller, and a legacy session with it.
 type Gateway struct {
 	*process.Process
 	session string
@@ -22,12 +21,14 @@ type Gateway struct {
 
 // Start runs a gateway with these upstreams. The caller closes it.
 func Start(upstreams string) (*Gateway, error) {
-	caddyfile := process.Caddyfile("ctxgate {\nauth none\ndata_dir data\n" + upstreams + "\n}")
-	running, err := process.Start(process.Options{Files: map[string]string{"Caddyfile": caddyfile}})
+	running, err := Trusting(upstreams, "")
 	if err != nil {
 		return nil, err
 	}
 	g := &Gateway{Process: running}
+	if err := g.Start(); err != nil {
+		return nil, errors.Join(err, g.Close())
+	}
 	if _, err := g.Call(mcp.Initialize, rawjson.Object().Set("protocolVersion", rawjson.String(mcp.Rev20251125))); err != nil {
 		return nil, errors.Join(err, g.Close())
 	}

@@ -13,12 +13,13 @@ import (
 	"os"
 	"path/filepath"
 
+	"github.com/ctxgate/ctxgate/bench/internal/traffic"
 	"github.com/ctxgate/ctxgate/internal/ledger"
 	"github.com/ctxgate/ctxgate/internal/sqlite"
 )
 
 func main() {
-	records := flag.Int("records", 5_000_000, "how many records to fill the ledger with")
+	records := flag.Int("records", 1_000_000, "how many records to fill the ledger with")
 	rate := flag.Int("rate", 10_000, "records a second while their cost is measured")
 	seconds := flag.Int("seconds", 5, "how long to measure that cost")
 	parent := flag.String("dir", "", "a directory on the disk to measure (default: the temporary one)")
@@ -41,9 +42,9 @@ func run(ctx context.Context, parent string, records, rate, seconds int) error {
 	defer book.Close()
 	book.Configure(ledger.Config{})
 
-	calls := newTraffic(records)
+	calls := traffic.New(records)
 	for range records {
-		book.Append(calls.next())
+		book.Append(calls.Next())
 	}
 	if err := measureCost(ctx, book, calls, rate, seconds); err != nil {
 		return err
@@ -52,7 +53,7 @@ func run(ctx context.Context, parent string, records, rate, seconds int) error {
 	if err != nil {
 		return err
 	}
-	fmt.Printf("%d records (%s): %d MB, %d bytes each\n", calls.count, sqlite.Driver, file.Size()/1e6, file.Size()/int64(calls.count))
+	fmt.Printf("%d records (%s): %d MB, %d bytes each\n", calls.Count, sqlite.Driver, file.Size()/1e6, file.Size()/int64(calls.Count))
 	if err := measureQueries(ctx, book, calls); err != nil {
 		return err
 	}

@@ -12,46 +12,36 @@ import (
 	"slices"
 	"time"
 
-	"github.com/prometheus/client_golang/prometheus"
-	"github.com/prometheus/client_golang/prometheus/collectors"
-
+	"github.com/ctxgate/ctxgate/bench/internal/cputime"
+	"github.com/ctxgate/ctxgate/bench/internal/stats"
+	"github.com/ctxgate/ctxgate/bench/internal/traffic"
 	"github.com/ctxgate/ctxgate/e2e/harness/process"
 	"github.com/ctxgate/ctxgate/internal/ledger"
 )
 
 // measureCost gives the whole process's CPU time for each record at a steady
 // rate, with packing and indexing, less that of pacing the same loop idly.
-func measureCost(ctx context.Context, book *ledger.Ledger, calls *traffic, rate, seconds int) error {
+func measureCost(ctx context.Context, book *ledger.Ledger, calls *traffic.Traffic, rate, seconds int) error {
 	records := make([]*ledger.Record, rate*seconds)
 	for i := range records {
-		records[i] = calls.next()
+		records[i] = calls.Next()
 	}
-	refused := awaitQuiet()
-	idle, idleErr := paced(records, rate, func(*ledger.Record) {})
-	busy, busyErr := paced(records, rate, func(r *ledger.Record) {
+	cputime.AwaitQuiet(os.Getpid()) // the ledger packs what it was filled with
+	var refused error
+	idle := paced(records, rate, func(*ledger.Record) {})
+	busy := paced(records, rate, func(r *ledger.Record) {
 		refused = errors.Join(refused, book.Admit())
 		book.Append(r)
 	})
 	_, err := book.End(ctx)
 	fmt.Printf("CPU for a record at %d a second: %.1f us\n", rate, (busy-idle).Seconds()*1e6/float64(len(records)))
-	return errors.Join(refused, idleErr, busyErr, err)
+	return errors.Join(refused, err)
 }
 
-// awaitQuiet waits until the ledger has packed what it was filled with.
-func awaitQuiet() error {
-	for before := time.Duration(0); ; time.Sleep(time.Second) {
-		now, err := cpuTime()
-		if err != nil || now-before <= 10*time.Millisecond {
-			return err
-		}
-		before = now
-	}
-}
-
-func paced(records []*ledger.Record, rate int, handle func(*ledger.Record)) (time.Duration, error) {
+func paced(records []*ledger.Record, rate int, handle func(*ledger.Record)) time.Duration {
 	const ticks = 200 // a second
 	runtime.GC()
-	before, err := cpuTime()
+	before := cputime.Of(os.Getpid())
 	ticker := time.NewTicker(time.Second / ticks)
 	defer ticker.Stop()
 	for burst := range slices.Chunk(records, max(rate/ticks, 1)) {
@@ -60,20 +50,7 @@ func paced(records []*ledger.Record, rate int, handle func(*ledger.Record)) (tim
 			handle(r)
 		}
 	}
-	after, laterErr := cpuTime()
-	return after - before, errors.Join(err, laterErr)
-}
-
-func cpuTime() (time.Duration, error) {
-	registry := prometheus.NewRegistry()
-	registry.MustRegister(collectors.NewProcessCollector(collectors.ProcessCollectorOpts{}))
-	families, err := registry.Gather()
-	for _, family := range families {
-		if family.GetName() == "process_cpu_seconds_total" {
-			return time.Duration(family.Metric[0].Counter.GetValue() * float64(time.Second)), nil
-		}
-	}
-	return 0, errors.Join(errors.New("this system does not report CPU time"), err)
+	return cputime.Of(os.Getpid()) - before
 }
 
 // timed prints the median and the 90th percentile of some runs.
@@ -86,8 +63,8 @@ func timed(name string, runs int, work func(run int) error) error {
 		}
 		took[i] = time.Since(began)
 	}
-	slices.Sort(took)
-	fmt.Printf("%-48s best %6.1f ms  median %6.1f ms  p90 %6.1f ms\n", name, took[0].Seconds()*1e3, took[runs/2].Seconds()*1e3, took[runs*9/10].Seconds()*1e3)
+	ms := func(p int) float64 { return stats.Percentile(took, p).Seconds() * 1e3 }
+	fmt.Printf("%-48s best %6.1f ms  median %6.1f ms  p90 %6.1f ms\n", name, ms(0), ms(50), ms(90))
 	return nil
 }
 
@@ -98,12 +75,12 @@ func expect(got, want int, err error) error {
 	return err
 }
 
-func measureQueries(ctx context.Context, book *ledger.Ledger, calls *traffic) error {
-	tenant, whole := ledger.OfTenant("", "tenant-7"), ledger.Filter{Since: calls.began, Until: time.Now().Add(time.Second)}
+func measureQueries(ctx context.Context, book *ledger.Ledger, calls *traffic.Traffic) error {
+	tenant, whole := ledger.OfTenant("", "tenant-7"), ledger.Filter{Since: calls.Began, Until: time.Now().Add(time.Second)}
 	return errors.Join(
-		timed("one context's 20 calls", tasks, func(run int) error {
-			page, err := book.Calls(ctx, ledger.Filter{ContextID: taskID(run)}, 0, 0)
-			return expect(len(page.Records), callsPerTask, err)
+		timed("one context's 20 calls", traffic.Tasks, func(run int) error {
+			page, err := book.Calls(ctx, ledger.Filter{ContextID: traffic.TaskID(run)}, 0, 0)
+			return expect(len(page.Records), traffic.CallsPerTask, err)
 		}),
 		timed("a tenant's latest 20 contexts", 10, func(int) error {
 			found, err := book.Contexts(ctx, tenant, 20)
@@ -119,7 +96,7 @@ func measureQueries(ctx context.Context, book *ledger.Ledger, calls *traffic) er
 			for _, interval := range series {
 				counted += interval.Calls
 			}
-			return expect(counted, calls.count, err)
+			return expect(counted, calls.Count, err)
 		}),
 	)
 }
@@ -135,10 +112,10 @@ func measureCommand(dir string) error {
 		return err
 	}
 	return errors.Join(
-		timed("`ctxgate trace ID`, 20 calls", tasks, func(run int) error {
-			out, err := exec.Command(binary, "trace", taskID(run), "--config", config).Output()
-			return expect(bytes.Count(out, []byte("tools/call")), callsPerTask, err)
+		timed("`ctxgate trace ID`, 20 calls", traffic.Tasks, func(run int) error {
+			out, err := exec.Command(binary, "trace", traffic.TaskID(run), "--config", config).Output()
+			return expect(bytes.Count(out, []byte("tools/call")), traffic.CallsPerTask, err)
 		}),
-		timed("`ctxgate version`, which is start-up alone", tasks, func(int) error { return exec.Command(binary, "version").Run() }),
+		timed("`ctxgate version`, which is start-up alone", traffic.Tasks, func(int) error { return exec.Command(binary, "version").Run() }),
 	)
 }

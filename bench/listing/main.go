@@ -11,7 +11,6 @@ import (
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"log"
 	"net/http"
 	"net/http/httptest"
@@ -21,6 +20,8 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/bench/gateclient"
+	"github.com/ctxgate/ctxgate/bench/internal/mock"
+	"github.com/ctxgate/ctxgate/bench/internal/stats"
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 	"github.com/ctxgate/ctxgate/policy"
@@ -42,12 +43,12 @@ func run(file string) error {
 	}
 	var upstreams strings.Builder
 	mux, want := http.NewServeMux(), map[string]*rawjson.Node{}
-	mock := httptest.NewServer(mux)
-	defer mock.Close()
+	service := httptest.NewServer(mux)
+	defer service.Close()
 	for i, tools := range slices.Repeat(servers, *copies) {
 		name := fmt.Sprint("s", i)
-		mux.Handle("/"+name, serve(tools))
-		fmt.Fprintf(&upstreams, "upstream %s mcp %s/%[1]s {\nprefix %[1]s_\n}\n", name, mock.URL)
+		mux.Handle("/"+name, &mock.Server{Tools: tools})
+		fmt.Fprintf(&upstreams, "upstream %s mcp %s/%[1]s {\nprefix %[1]s_\n}\n", name, service.URL)
 		for _, tool := range tools {
 			want[name+"_"+tool.Get("name").Text()] = tool
 		}
@@ -95,18 +96,6 @@ func read(file string) (servers [][]*rawjson.Node, err error) {
 	return servers, nil
 }
 
-func serve(tools []*rawjson.Node) http.HandlerFunc {
-	results := map[string][]byte{
-		mcp.Discover:  []byte(`{"supportedVersions":["` + mcp.Modern + `"],"capabilities":{"tools":{}}}`),
-		mcp.ListTools: rawjson.Object().Set("tools", rawjson.Array(tools...)).Bytes(),
-	}
-	return func(w http.ResponseWriter, r *http.Request) {
-		body, _ := io.ReadAll(r.Body) // the gateway reports a bad answer
-		w.Header().Set("Content-Type", "application/json")
-		fmt.Fprintf(w, `{"jsonrpc":"2.0","id":%s,"result":%s}`, rawjson.Raw(body).Get("id").Bytes(), results[r.Header.Get(mcp.HeaderMethod)])
-	}
-}
-
 // compare allows one difference: a schema's tenant argument may be hidden.
 func compare(want map[string]*rawjson.Node, listed []*rawjson.Node) (failures error) {
 	intact, hidden := 0, 0
@@ -151,7 +140,6 @@ func timeList(g *gateclient.Gateway, pages []*rawjson.Node) error {
 		}
 		times[i] = time.Since(start)
 	}
-	slices.Sort(times)
-	fmt.Printf("the whole list takes %v (median of %d)\n", times[len(times)/2].Round(100*time.Microsecond), len(times))
+	fmt.Printf("the whole list takes %v (median of %d)\n", stats.Median(times).Round(100*time.Microsecond), len(times))
 	return nil
 }

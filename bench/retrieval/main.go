@@ -6,38 +6,22 @@
 package main
 
 import (
-	"bytes"
 	"cmp"
 	"errors"
 	"flag"
 	"fmt"
-	"io"
 	"log"
-	"net/http"
 	"slices"
 	"time"
 
 	"github.com/go-json-experiment/json"
 
-	"github.com/ctxgate/ctxgate/e2e/harness/process"
+	"github.com/ctxgate/ctxgate/bench/gateclient"
 	"github.com/ctxgate/ctxgate/ftsindex"
 	"github.com/ctxgate/ctxgate/internal/beir"
-	"github.com/ctxgate/ctxgate/internal/testissuer"
 )
 
-const (
-	batchSize = 1000
-	site      = `ctxgate {
-		data_dir data
-		auth jwt {
-			issuer https://login.test
-			audience bench
-			jwks jwks.json
-		}
-		context tenant_id claim org_id
-		skills skills.yaml
-	}`
-)
+const batchSize = 1000
 
 func main() {
 	log.SetFlags(0)
@@ -53,18 +37,15 @@ func run(folder string, floor float64) (err error) {
 	if err != nil {
 		return err
 	}
-	issuer := testissuer.New("https://login.test", "bench")
-	gateway, err := process.Start(process.Options{Files: map[string]string{
-		"Caddyfile": process.Caddyfile(site), "jwks.json": string(issuer.JWKS()), "skills.yaml": "[{name: find, search: {collection: corpus}}]",
-	}})
+	gateway, err := gateclient.Guarded("", "[{name: find, search: {collection: corpus}}]")
 	if err != nil {
 		return err
 	}
 	defer func() { err = errors.Join(err, gateway.Close()) }()
-	as := func(name string) tenant {
-		return tenant{gateway.URL, issuer.Token(testissuer.Claims{"org_id": name, "sub": "bench", "scope": "write:documents"})}
+	if err := gateway.Start(); err != nil {
+		return err
 	}
-	owner, stranger := as("owner"), as("stranger")
+	owner, stranger := tenant{gateway.As("owner", "bench", "write:documents")}, tenant{gateway.As("stranger", "bench")}
 
 	began := time.Now()
 	if err := owner.load(set.Corpus); err != nil {
@@ -89,7 +70,7 @@ func run(folder string, floor float64) (err error) {
 }
 
 // tenant calls the gateway with one tenant's token.
-type tenant struct{ url, token string }
+type tenant struct{ gateclient.Caller }
 
 type document struct {
 	ID    string `json:"id"`
@@ -103,7 +84,7 @@ func (t tenant) load(corpus []ftsindex.Document) error {
 		for _, d := range batch {
 			documents = append(documents, document{d.ID, d.Title, d.Text})
 		}
-		if err := t.post("/mcp/collections/corpus/documents", documents, &struct{}{}); err != nil {
+		if err := t.post("/collections/corpus/documents", documents, &struct{}{}); err != nil {
 			return err
 		}
 	}
@@ -123,7 +104,7 @@ func (t tenant) ask(queries []beir.Query) (quality float64, matched int, err err
 				Matched int `json:"total_matched"`
 			} `json:"context_provenance"`
 		}
-		if err := t.post("/mcp/tools/find", search{query.Text, 10}, &answer); err != nil {
+		if err := t.post("/tools/find", search{query.Text, 10}, &answer); err != nil {
 			return 0, 0, fmt.Errorf("query %s: %w", query.ID, err)
 		}
 		var ranked []string
@@ -141,20 +122,8 @@ func (t tenant) post(path string, body, answer any) error {
 	if err != nil {
 		return err
 	}
-	request, err := http.NewRequest(http.MethodPost, t.url+path, bytes.NewReader(data))
-	if err != nil {
+	if data, err = t.Fetch(path, string(data), ""); err != nil {
 		return err
-	}
-	request.Header = http.Header{"Authorization": {"Bearer " + t.token}, "Content-Type": {"application/json"}}
-	response, err := http.DefaultClient.Do(request)
-	if err != nil {
-		return err
-	}
-	defer response.Body.Close()
-	if data, err = io.ReadAll(response.Body); err != nil {
-		return err
-	} else if response.StatusCode != http.StatusOK {
-		return fmt.Errorf("POST %s gave %s: %s", path, response.Status, data)
 	}
 	return json.Unmarshal(data, answer)
 }

@@ -19,6 +19,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/ctxgate/ctxgate/bench/gateclient"
 	"github.com/ctxgate/ctxgate/bench/internal/cputime"
 	"github.com/ctxgate/ctxgate/e2e/harness/process"
 )
@@ -71,12 +72,14 @@ type request struct {
 
 // measure gives the milliseconds for each size, on a gateway of its own.
 func (w workload) measure(upstreamURL string) (costs []float64, err error) {
-	site := "ctxgate {\n" + strings.ReplaceAll(block, "URL", upstreamURL) + "}"
-	g, err := process.Start(process.Options{Files: map[string]string{"Caddyfile": process.Caddyfile(site), "skills.yaml": skills}})
+	g, err := gateclient.Trusting(strings.ReplaceAll(block, "URL", upstreamURL), skills)
 	if err != nil {
 		return nil, err
 	}
 	defer g.Close()
+	if err := g.Start(); err != nil {
+		return nil, err
+	}
 	for i, n := range []int{w.least, w.least, 10 * w.least, 100 * w.least} {
 		cost, err := w.job(n).cost(g, fmt.Sprint("size", i))
 		if err != nil {

@@ -10,10 +10,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 )
 
-const block = `auth none
-data_dir data
-skills skills.yaml
-upstream tools mcp URL/mcp {
+const block = `upstream tools mcp URL/mcp {
 	revision 2025-11-25
 	tenancy context
 }

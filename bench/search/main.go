@@ -11,7 +11,6 @@ import (
 	"fmt"
 	"log"
 	"os"
-	"slices"
 	"strings"
 	"time"
 
@@ -72,10 +71,6 @@ func (t timings) mean() (sum time.Duration) {
 		sum += d
 	}
 	return sum / time.Duration(len(t))
-}
-
-func (t timings) percentile(p int) time.Duration {
-	return slices.Sorted(slices.Values(t))[(len(t)-1)*p/100]
 }
 
 func ms(d time.Duration) float64 { return d.Seconds() * 1e3 }

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/bench/internal/corpus"
+	"github.com/ctxgate/ctxgate/bench/internal/stats"
 	"github.com/ctxgate/ctxgate/ftsindex"
 	"github.com/ctxgate/ctxgate/internal/beir"
 )
@@ -73,7 +74,7 @@ func route(name string, tools []ftsindex.Tool, requests []string) error {
 		}
 		routes.since(start)
 	}
-	fmt.Printf("%-22s %9.0f %9.1f %10.3f %9.3f\n", name, ms(built), heap/1e6, ms(routes.percentile(50)), ms(routes.percentile(99)))
+	fmt.Printf("%-22s %9.0f %9.1f %10.3f %9.3f\n", name, ms(built), heap/1e6, ms(stats.Median(routes)), ms(stats.Percentile(routes, 99)))
 	return nil
 }
 

@@ -5,10 +5,8 @@ import (
 	"bytes"
 	"context"
 	"fmt"
-	"io"
 	"net"
 	"net/http"
-	"os"
 	"strconv"
 	"strings"
 	"sync/atomic"
@@ -16,6 +14,9 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ctxgate/ctxgate/bench/gateclient"
+	"github.com/ctxgate/ctxgate/bench/internal/cputime"
+	"github.com/ctxgate/ctxgate/bench/internal/memory"
 	"github.com/ctxgate/ctxgate/e2e/harness/process"
 )
 
@@ -25,8 +26,7 @@ type gateway struct{ *process.Process }
 
 // prepare makes a gateway that trusts its callers, without starting it.
 func prepare(block, skills string) (gateway, error) {
-	site := "ctxgate {\ndata_dir data\nauth none\nskills skills.json\n" + block + "\n}"
-	p, err := process.New(process.Options{Files: map[string]string{"Caddyfile": process.Caddyfile(site), "skills.json": skills}})
+	p, err := gateclient.Trusting(block, skills)
 	return gateway{p}, err
 }
 
@@ -86,34 +86,11 @@ func (g gateway) parallel(more func(i int) bool, send func(c *client, i int) err
 	return int(next.Load()) - connections, err
 }
 
-func (g gateway) proc(name string) string { return fmt.Sprintf("/proc/%d/%s", g.PID(), name) }
+func (g gateway) cpu() time.Duration { return cputime.Of(g.PID()) }
 
-func (g gateway) cpu() time.Duration { return cpuOf(g.PID()) }
-
-// cpuOf is the processor time that a process has used.
-func cpuOf(pid int) time.Duration {
-	stat, _ := os.ReadFile(fmt.Sprintf("/proc/%d/stat", pid))
-	fields := strings.Fields(string(stat[bytes.LastIndexByte(stat, ')')+1:]))
-	user, _ := strconv.Atoi(fields[11])
-	system, _ := strconv.Atoi(fields[12])
-	return time.Duration(user+system) * 10 * time.Millisecond
-}
-
-// memory is in megabytes. Anonymous is the part of resident that is no file's, such as the program's.
-type memory struct{ resident, anonymous float64 }
-
-func (g gateway) memory() memory {
-	status, _ := os.ReadFile(g.proc("status"))
-	megabytes := func(name string) (kibibytes float64) {
-		_, rest, _ := strings.Cut(string(status), name+":")
-		_, _ = fmt.Sscan(rest, &kibibytes)
-		return kibibytes * 1024 / 1e6
-	}
-	return memory{megabytes("VmRSS"), megabytes("RssAnon")}
-}
-
-func (m memory) above(idle memory) string {
-	return fmt.Sprintf("%.0f MB resident above the idle %.0f MB (%.0f MB anonymous)", m.resident-idle.resident, idle.resident, m.anonymous-idle.anonymous)
+func (g gateway) memoryAbove(idle memory.Use) string {
+	now := memory.Of(g.PID())
+	return fmt.Sprintf("%.0f MB resident above the idle %.0f MB (%.0f MB private)", now.Resident-idle.Resident, idle.Resident, now.Private-idle.Private)
 }
 
 // profiled runs work, and with -profile saves what the gateway did meanwhile.
@@ -124,15 +101,7 @@ func (g gateway) profiled(name string, work func() error) error {
 	var group errgroup.Group
 	group.Go(work)
 	for _, kind := range [][2]string{{"cpu", "profile?seconds=" + strconv.Itoa(int(duration.Seconds()))}, {"heap", "heap?gc=1"}} {
-		answer, err := http.Get(fmt.Sprintf("http://127.0.0.1:%d/debug/pprof/%s", g.AdminPort, kind[1]))
-		if err != nil {
-			return err
-		}
-		data, err := io.ReadAll(answer.Body)
-		if answer.Body.Close(); err != nil {
-			return err
-		}
-		if err := os.WriteFile(*profile+name+"."+kind[0], data, 0o600); err != nil {
+		if err := gateclient.SaveProfile(g.Process, kind[1], *profile+name+"."+kind[0]); err != nil {
 			return err
 		}
 	}

@@ -6,43 +6,31 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/bench/internal/corpus"
+	"github.com/ctxgate/ctxgate/bench/internal/memory"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
-	"github.com/ctxgate/ctxgate/internal/skill"
 )
 
 // service is never called.
 const service = "upstream tools http http://127.0.0.1:1 {\nregistrable\n}"
 
-func definitions(text *corpus.Text) []string {
-	all := make([]string, *skills)
-	for i := range all {
-		tool := text.Tool()
-		all[i] = string(rawjson.From(skill.Definition{
-			Name: fmt.Sprintf("%s_%d", strings.Map(ascii, tool.Name), i), Description: tool.Description, Tags: tool.Tags,
-			Schema: tool.Schema, Upstream: "tools", Path: fmt.Sprintf("/tools/%d", i),
-		}).Bytes())
+func definitions(text *corpus.Text) (all []string) {
+	for _, definition := range text.Skills(*skills) {
+		all = append(all, string(rawjson.From(definition).Bytes()))
 	}
 	return all
 }
 
-func ascii(r rune) rune {
-	if r > '~' {
-		return '_'
-	}
-	return r
-}
-
 // startIdle starts a gateway without skills, and returns its resident memory.
-func startIdle() (gateway, memory, error) {
+func startIdle() (gateway, memory.Use, error) {
 	g, err := prepare(service, "[]")
 	if err != nil {
-		return g, memory{}, err
+		return g, memory.Use{}, err
 	}
 	if err := g.Start(); err != nil {
 		g.Close()
-		return g, memory{}, err
+		return g, memory.Use{}, err
 	}
-	return g, g.memory(), nil
+	return g, memory.Of(g.PID()), nil
 }
 
 func benchRegistered(text *corpus.Text) error {
@@ -70,7 +58,7 @@ func benchSkillsFile(text *corpus.Text) error {
 		return err
 	}
 	defer g.Close()
-	if err := g.WriteFile("skills.json", "["+strings.Join(definitions(text), ",\n")+"]"); err != nil {
+	if err := g.WriteFile("skills.yaml", "["+strings.Join(definitions(text), ",\n")+"]"); err != nil {
 		return err
 	}
 	if err := g.Stop(); err != nil {
@@ -101,9 +89,9 @@ func benchEmpty(text *corpus.Text) error {
 	return route("empty", g, idle, text)
 }
 
-func reportAtRest(g gateway, idle memory) {
+func reportAtRest(g gateway, idle memory.Use) {
 	time.Sleep(time.Second / 2) // for what loading used to be given back
-	fmt.Println("loaded and indexed, before traffic:", g.memory().above(idle))
+	fmt.Println("loaded and indexed, before traffic:", g.memoryAbove(idle))
 }
 
 func routeOnce(g gateway, text *corpus.Text) error {
@@ -119,7 +107,7 @@ func request(text *corpus.Text) string {
 	return `{"query":"` + text.Passage(2, 12) + " " + strings.Join(text.Query(), " ") + `"}`
 }
 
-func route(name string, g gateway, idle memory, text *corpus.Text) error {
+func route(name string, g gateway, idle memory.Use, text *corpus.Text) error {
 	requests := make([]string, 30**queries)
 	for i := range requests {
 		requests[i] = request(text)
@@ -133,7 +121,7 @@ func route(name string, g gateway, idle memory, text *corpus.Text) error {
 		routes, err := g.parallel(func(int) bool { return time.Since(start) < *duration }, send)
 		if err == nil {
 			fmt.Printf("%.0f routes a second, %.0f µs of the gateway's CPU each; %s\n",
-				float64(routes)/time.Since(start).Seconds(), microseconds(g.cpu()-cpu, routes), g.memory().above(idle))
+				float64(routes)/time.Since(start).Seconds(), microseconds(g.cpu()-cpu, routes), g.memoryAbove(idle))
 		}
 		return err
 	})

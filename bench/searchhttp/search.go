@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/bench/internal/corpus"
+	"github.com/ctxgate/ctxgate/bench/internal/cputime"
 	"github.com/ctxgate/ctxgate/ftsindex"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 )
@@ -95,14 +96,14 @@ func compare(round string, g gateway, c *client, bare corpus.Bare, all [][]strin
 	cpu := g.cpu()
 	for some := range slices.Chunk(all, turn) {
 		for side, ask := range []func([]string) error{bare.Rank, func(words []string) error { return search(c, words) }} {
-			start, own := time.Now(), cpuOf(os.Getpid())
+			start, own := time.Now(), cputime.Of(os.Getpid())
 			for _, words := range some {
 				if err := ask(words); err != nil {
 					return err
 				}
 			}
 			spent[side] += time.Since(start)
-			used[side] += cpuOf(os.Getpid()) - own
+			used[side] += cputime.Of(os.Getpid()) - own
 		}
 	}
 	theirs, ours := microseconds(spent[0], len(all)), microseconds(spent[1], len(all))

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/bench/internal/corpus"
+	"github.com/ctxgate/ctxgate/bench/internal/stats"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 	"github.com/ctxgate/ctxgate/internal/testdb"
 )
@@ -79,7 +80,7 @@ func (s *sides) time(name string, count int, call func(c *client, i int) error) 
 			took[side] = append(took[side], time.Since(start))
 		}
 	}
-	median := func(side int) float64 { slices.Sort(took[side]); return took[side][count/2].Seconds() * 1e3 }
+	median := func(side int) float64 { return stats.Median(took[side]).Seconds() * 1e3 }
 	used := func(side int) float64 { return microseconds(s[side].cpu()-cpu[side], count) / 1e3 }
 	fmt.Printf("%-34s %10.2f %10.2f %12.2f %12.2f\n", name, median(0), median(1), used(0), used(1))
 	return nil

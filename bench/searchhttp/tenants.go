@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/bench/internal/corpus"
+	"github.com/ctxgate/ctxgate/bench/internal/memory"
 	"github.com/ctxgate/ctxgate/ftsindex"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 )
@@ -46,12 +47,12 @@ func benchTenants(text *corpus.Text) error {
 		if _, err := g.parallel(func(i int) bool { return i < *tenants }, step.send); err != nil {
 			return err
 		}
-		open, err := os.ReadDir(g.proc("fd"))
+		open, err := os.ReadDir(fmt.Sprintf("/proc/%d/fd", g.PID()))
 		if err != nil {
 			return err
 		}
 		fmt.Printf("%s %d tenants: %.1f s; %d of %d descriptors open, %.0f MB resident\n",
-			step.name, *tenants, time.Since(start).Seconds(), len(open), maxDescriptors, g.memory().resident)
+			step.name, *tenants, time.Since(start).Seconds(), len(open), maxDescriptors, memory.Of(g.PID()).Resident)
 	}
 	return nil
 }

@@ -12,12 +12,12 @@ import (
 	"log"
 	"os"
 	"path/filepath"
-	"slices"
 	"strconv"
 	"strings"
 	"text/tabwriter"
 	"time"
 
+	"github.com/ctxgate/ctxgate/bench/internal/stats"
 	"github.com/ctxgate/ctxgate/internal/sqlite"
 	"github.com/ctxgate/ctxgate/internal/sqltools"
 )
@@ -68,7 +68,7 @@ func run(ctx context.Context, data dataset, budget time.Duration) error {
 		if err != nil {
 			return fmt.Errorf("%s: %w", w.name, err)
 		}
-		direct, tool := median(t.direct), median(t.tool)
+		direct, tool := stats.Median(t.direct).Round(100*time.Nanosecond), stats.Median(t.tool).Round(100*time.Nanosecond)
 		if i == 0 {
 			empty = tool
 		}
@@ -111,8 +111,4 @@ func timed(work func()) time.Duration {
 	start := time.Now()
 	work()
 	return time.Since(start)
-}
-
-func median(samples []time.Duration) time.Duration {
-	return slices.Sorted(slices.Values(samples))[len(samples)/2].Round(100 * time.Nanosecond)
 }

@@ -19,3 +19,11 @@ func Of(pid int) (total time.Duration) {
 	}
 	return total
 }
+
+// AwaitQuiet waits until the process has finished its background work.
+func AwaitQuiet(pid int) {
+	const span = 500 * time.Millisecond
+	for before := -span; Of(pid)-before > span/50; time.Sleep(span) {
+		before = Of(pid)
+	}
+}

@@ -1,4 +1,5 @@
-package main
+// Package traffic makes the records that fill a ledger.
+package traffic
 
 import (
 	"fmt"
@@ -15,33 +16,39 @@ const (
 	tenants, users, skills = 100, 10_000, 40
 	// Tasks are the contexts that get looked up. The calls of each are spread
 	// over the whole ledger, which is the worst case.
-	tasks, callsPerTask = 50, 20
+	Tasks, CallsPerTask = 50, 20
 )
 
-// traffic makes calls of many callers, nearly all with a context id of their own.
-type traffic struct {
-	random       *rand.Rand
-	count, every int
-	began        time.Time
+// Traffic makes calls of many callers, nearly all with a context id of their own.
+type Traffic struct {
+	// Count records have been made since Began.
+	Count int
+	Began time.Time
+
+	random *rand.Rand
+	every  int
 }
 
-func newTraffic(records int) *traffic {
-	return &traffic{random: rand.New(rand.NewPCG(1, 2)), every: max(records/(tasks*callsPerTask), 1), began: time.Now()}
+// New spreads the tasks over so many records, which should be 1,000 or more.
+func New(records int) *Traffic {
+	return &Traffic{random: rand.New(rand.NewPCG(1, 2)), every: max(records/(Tasks*CallsPerTask), 1), Began: time.Now()}
 }
 
-func taskID(n int) string { return "task-" + strconv.Itoa(n%tasks) }
+// TaskID is the context id of a task of user-N in tenant-N.
+func TaskID(n int) string { return "task-" + strconv.Itoa(n%Tasks) }
 
-func (t *traffic) stage(start ledger.Elapsed, mean time.Duration) ledger.Stage {
+func (t *Traffic) stage(start ledger.Elapsed, mean time.Duration) ledger.Stage {
 	return ledger.Stage{Start: start, Duration: ledger.Elapsed(t.random.ExpFloat64() * float64(mean))}
 }
 
-func (t *traffic) next() *ledger.Record {
+// Next is the record of a call that ends now.
+func (t *Traffic) Next() *ledger.Record {
 	now, user := time.Now(), t.random.IntN(users)
 	id := contexts.NewID(now)
-	if turn := t.count / t.every; t.count%t.every == 0 && turn < tasks*callsPerTask {
-		id, user = taskID(turn), turn%tasks
+	if turn := t.Count / t.every; t.Count%t.every == 0 && turn < Tasks*CallsPerTask {
+		id, user = TaskID(turn), turn%Tasks
 	}
-	t.count++
+	t.Count++
 	r := &ledger.Record{
 		Time: now, ContextID: id, TraceID: fmt.Sprintf("%016x%016x", t.random.Uint64(), t.random.Uint64()),
 		Tenant: "tenant-" + strconv.Itoa(user%tenants), Subject: "user-" + strconv.Itoa(user), Credential: "token",
