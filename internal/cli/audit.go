@@ -25,8 +25,8 @@ type auditCommand struct {
 func init() {
 	commands = append(commands, caddycmd.Command{
 		Name:  "audit",
-		Usage: "[--config FILE] [--check] [--accept SKILL/ARGUMENT] [--json]",
-		Short: "Lists every tool with what is bound in it, and flags what is not",
+		Usage: "[--check] [--accept SKILL/ARGUMENT] [--json]",
+		Short: "Lists every skill with what is bound in it, and flags what is not",
 		Long: `Lists every skill with the fields that are bound in it. Its findings are the
 skills that are withheld, and the arguments that look like identity, such as org,
 account_id or workspace, yet are the model's to choose. No tool runs.`,
@@ -34,7 +34,7 @@ account_id or workspace, yet are the model's to choose. No tool runs.`,
 			c, flags := new(auditCommand), cmd.Flags()
 			c.addFlags(cmd)
 			flags.BoolVar(&c.check, "check", false, "Fail if there is any finding")
-			flags.StringArrayVar(&c.accepted, "accept", nil, "An argument that the model may choose, as in ban_user/user_id; may be repeated")
+			flags.StringArrayVar(&c.accepted, "accept", nil, "A `SKILL/ARGUMENT` that the model may choose, such as ban_user/user_id; may be repeated")
 			flags.BoolVar(&c.offline, "offline", false, offlineUsage)
 			flags.BoolVar(&c.asJSON, "json", false, "Print JSON")
 			cmd.Args, cmd.RunE = cobra.NoArgs, func(*cobra.Command, []string) error { return c.run(cmd) }

@@ -46,7 +46,7 @@ with the restored data.`,
 		CobraFunc: func(cmd *cobra.Command) {
 			c := new(backupCommand)
 			c.addFlags(cmd)
-			cmd.Flags().BoolVar(&c.replace, "replace", false, "Discards all the data that the installation has now")
+			cmd.Flags().BoolVar(&c.replace, "replace", false, "Discard all the data that the installation has now")
 			cmd.Args, cmd.RunE = cobra.ExactArgs(1), interruptible(c.restore)
 		},
 	})

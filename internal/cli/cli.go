@@ -1,4 +1,5 @@
-// Package cli holds the commands that the ctxgate binary has beyond Caddy's.
+// Package cli is the ctxgate command line: a file for each command, joined
+// with Caddy's in root.go.
 package cli
 
 import (
@@ -11,21 +12,15 @@ import (
 	"slices"
 
 	"github.com/caddyserver/caddy/v2/caddyconfig"
-	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
 
 	"github.com/ctxgate/ctxgate/caddymodule"
 )
 
-// commands is filled by each command's file.
-var commands []caddycmd.Command
-
-// Register adds the commands to Caddy's.
-func Register() {
-	for _, command := range commands {
-		caddycmd.RegisterCommand(command)
-	}
-}
+const (
+	configUsage  = "The configuration `FILE`"
+	adapterUsage = "The configuration's `FORMAT`, if its name does not tell"
+)
 
 // target is the flags that pick a gateway.
 type target struct {
@@ -34,9 +29,9 @@ type target struct {
 
 func (t *target) addFlags(cmd *cobra.Command) {
 	flags := cmd.PersistentFlags()
-	flags.StringVarP(&t.file, "config", "c", "Caddyfile", "Configuration file")
-	flags.StringVar(&t.adapter, "adapter", "", "Its format, if its name does not tell")
-	flags.StringVar(&t.path, "gateway", "", "The gateway's path or data_dir, if the configuration has several")
+	flags.StringVarP(&t.file, "config", "c", "Caddyfile", configUsage)
+	flags.StringVarP(&t.adapter, "adapter", "a", "", adapterUsage)
+	flags.StringVar(&t.path, "gateway", "", "The gateway's `PATH` or data_dir, if the configuration has several")
 }
 
 // handler reads the gateway's configuration.

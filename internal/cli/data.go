@@ -39,9 +39,9 @@ type dataTarget struct {
 func (d *dataTarget) addFlags(cmd *cobra.Command) {
 	d.target.addFlags(cmd)
 	flags := cmd.PersistentFlags()
-	flags.StringVar(&d.dataDir, "data-dir", "", "The gateway's data_dir, in place of --config")
-	flags.StringVarP(&d.tenant.Name, "tenant", "t", "", "The tenant")
-	flags.StringVar(&d.tenant.Realm, "realm", "", "The tenant's realm, if the gateway names realms")
+	flags.StringVar(&d.dataDir, "data-dir", "", "The `DIR` of the gateway's data, in place of --config")
+	flags.StringVarP(&d.tenant.Name, "tenant", "t", "", "The tenant's `NAME`")
+	flags.StringVar(&d.tenant.Realm, "realm", "", "The tenant's `REALM`, if the gateway names realms")
 	flags.BoolVar(&d.tenant.Shared, "shared", false, "What all tenants share, in place of one tenant's")
 }
 

@@ -35,12 +35,12 @@ the best first. With --config it uses that gateway's stop words and synonyms.`,
 		CobraFunc: func(cmd *cobra.Command) {
 			c, flags := new(evalCommand), cmd.Flags()
 			c.addFlags(cmd)
-			flags.StringVar(&c.profile, "as", "", "Ranks the corpus as documents or as tools (default: tools if the titles are tools' names)")
-			flags.BoolVar(&c.sweep, "sweep", false, "Tries a range of k1, b and the title's weight, where no list is given")
-			flags.Float64SliceVar(&c.grid.K1, "k1", nil, "Values of k1, as in 0.9,1.2,1.6")
-			flags.Float64SliceVar(&c.grid.B, "b", nil, "Values of b, as in 0.4,0.75")
-			flags.StringArrayVar(&c.weights, "weight", nil, "Weights of a field, as in title=1,2,3; may be repeated")
-			flags.BoolVar(&c.asJSON, "json", false, "Prints JSON")
+			flags.StringVar(&c.profile, "as", "", "Rank the corpus as `documents|tools` (default: tools if the titles are tools' names)")
+			flags.BoolVar(&c.sweep, "sweep", false, "Try a range of k1, b and the title's weight, where no list is given")
+			flags.Float64SliceVar(&c.grid.K1, "k1", nil, "A `LIST` of values of k1, such as 0.9,1.2,1.6")
+			flags.Float64SliceVar(&c.grid.B, "b", nil, "A `LIST` of values of b, such as 0.4,0.75")
+			flags.StringArrayVar(&c.weights, "weight", nil, "Weights to try, as `FIELD=LIST`, such as title=1,2,3; may be repeated")
+			flags.BoolVar(&c.asJSON, "json", false, "Print JSON")
 			cmd.Args, cmd.RunE = cobra.ExactArgs(1), func(cmd *cobra.Command, args []string) error { return c.run(cmd, args[0]) }
 		},
 	})

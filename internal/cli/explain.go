@@ -34,7 +34,7 @@ type explainCommand struct {
 func init() {
 	commands = append(commands, caddycmd.Command{
 		Name:  "explain",
-		Usage: "SKILL [--claims JSON | --claim NAME=VALUE | --token TOKEN] [--context JSON] [--arguments JSON] [--json]",
+		Usage: "SKILL [--claims JSON | --claim NAME=TEXT | --token TOKEN] [--context JSON] [--arguments JSON] [--json]",
 		Short: "Shows what the gateway would do with a call, without making it",
 		Long: `Takes a call through the real decision, and shows each field's value and source
 and the request that the upstream would get, or why the call is refused. No tool
@@ -42,14 +42,14 @@ runs, and nothing is pinned or recorded. It fails if the call would be refused.`
 		CobraFunc: func(cmd *cobra.Command) {
 			c, flags := new(explainCommand), cmd.Flags()
 			c.addFlags(cmd)
-			flags.StringArrayVar(&c.claims, "claims", nil, "The caller's claims, as a JSON object")
-			flags.StringArray("claim", nil, "One claim, as in org_id=acme; may be repeated")
-			flags.StringArrayVar(&c.trial.Scopes, "scope", nil, "A scope of the caller; may be repeated")
-			flags.StringVar(&c.token, "token", "", "A real token or API key, which is verified; - reads it from standard input")
-			flags.StringArrayVar(&c.context, "context", nil, "The request's context, as a JSON object or FIELD=TEXT; may be repeated")
-			flags.StringArrayVar(&c.arguments, "arguments", nil, "The tool's arguments, as a JSON object or NAME=TEXT; may be repeated")
-			flags.StringVar(&c.trial.Mode, "mode", "", "strict, adaptive or none (default: the gateway's)")
-			flags.StringVar(&c.trial.ContextID, "context-id", "", "Inherit what the caller has pinned under this id")
+			flags.StringArrayVar(&c.claims, "claims", nil, "The caller's claims, as a `JSON` object")
+			flags.StringArray("claim", nil, "One claim, as `NAME=TEXT`, such as org_id=acme; may be repeated")
+			flags.StringArrayVar(&c.trial.Scopes, "scope", nil, "A `SCOPE` of the caller; may be repeated")
+			flags.StringVar(&c.token, "token", "", "A real `TOKEN` or API key, which is verified; - reads it from standard input")
+			flags.StringArrayVar(&c.context, "context", nil, "The request's context, as a `JSON` object or FIELD=TEXT; may be repeated")
+			flags.StringArrayVar(&c.arguments, "arguments", nil, "The tool's arguments, as a `JSON` object or NAME=TEXT; may be repeated")
+			flags.StringVar(&c.trial.Mode, "mode", "", "The `MODE`: strict, adaptive or none (default: the gateway's)")
+			flags.StringVar(&c.trial.ContextID, "context-id", "", "Inherit what the caller has pinned under this `ID`")
 			flags.BoolVar(&c.offline, "offline", false, offlineUsage)
 			flags.BoolVar(&c.asJSON, "json", false, "Print JSON")
 			for _, imagined := range []string{"claims", "claim", "scope"} {

@@ -35,10 +35,10 @@ line, the rest are stored, and the exit status is 1.`,
 		CobraFunc: func(cmd *cobra.Command) {
 			c, flags := new(ingestCommand), cmd.Flags()
 			c.addFlags(cmd)
-			flags.StringVar(&c.collection, "collection", "", "The collection (default: the only one that skills search)")
-			flags.StringVar(&c.format, "format", "", "jsonl, json, csv, markdown or text (default: by the file)")
-			flags.StringVar(&c.encoding, "encoding", "", "That of files which are not UTF-8, such as gbk or windows-1252")
-			flags.StringToStringVar(&c.columns, "column", nil, "The CSV column of a field, as in id=sku,text=description")
+			flags.StringVar(&c.collection, "collection", "", "The collection's `NAME` (default: the only one that skills search)")
+			flags.StringVar(&c.format, "format", "", "The `FORMAT`: jsonl, json, csv, markdown or text (default: by the file)")
+			flags.StringVar(&c.encoding, "encoding", "", "The `ENCODING` of files that are not UTF-8, such as gbk or windows-1252")
+			flags.StringToStringVar(&c.columns, "column", nil, "Where a CSV file has a field, as `FIELD=COLUMN`, such as id=sku,text=description")
 			cmd.RunE = c.run
 		},
 	})

@@ -35,7 +35,7 @@ func init() {
 			create := &cobra.Command{Use: "create --owner NAME [--tenant NAME]", Short: "Makes an API key and prints it, once", Args: cobra.NoArgs}
 			create.RunE = t.withDatabase(addKeyFlags(create).create)
 			list := &cobra.Command{Use: "list", Short: "Lists the API keys", Args: cobra.NoArgs, RunE: t.withDatabase(listKeys)}
-			list.Flags().Bool("json", false, "Print all that is known of each, as JSON")
+			list.Flags().Bool("json", false, "Print JSON, with all that is known of each")
 			cmd.AddCommand(create, list,
 				&cobra.Command{Use: "revoke ID", Short: "Ends an API key for good, within a second", Args: cobra.ExactArgs(1), RunE: t.withDatabase(revokeKey)},
 				&cobra.Command{Use: "rotate-signing", Short: "Signs tokens and receipts with a new key from now on", Args: cobra.NoArgs, RunE: t.withDatabase(rotateSigning)})
@@ -51,15 +51,15 @@ type newKey struct {
 
 func addKeyFlags(cmd *cobra.Command) *newKey {
 	n, flags := new(newKey), cmd.Flags()
-	flags.StringVar(&n.owner, "owner", "", "Who holds the key")
-	flags.StringVar(&n.tenant, "tenant", "", "Its tenant")
-	flags.StringVar(&n.realm, "realm", "", "Its realm (default: that of auth keys)")
-	flags.StringVar(&n.subject, "subject", "", "Act as the user whose tokens have this sub (default: key:OWNER)")
-	flags.StringVar(&n.expires, "expires", "never", "A duration such as 90d, a date such as 2030-01-31 (00:00 UTC), or an RFC 3339 time")
-	flags.StringArrayVar(&n.scopes, "scopes", apikeys.DefaultScopes, "Its scopes, with commas between; may be repeated")
-	flags.StringArrayVar(&n.roles, "role", nil, "A role; may be repeated")
-	flags.StringArrayVar(&n.fields, "field", nil, "An identity field, as in user_id=ann; may be repeated")
-	flags.StringArrayVar(&n.claims, "claim", nil, "A claim for rules, as NAME=TEXT or NAME=JSON; may be repeated")
+	flags.StringVar(&n.owner, "owner", "", "The `NAME` of the key's holder")
+	flags.StringVarP(&n.tenant, "tenant", "t", "", "Its tenant's `NAME`")
+	flags.StringVar(&n.realm, "realm", "", "Its `REALM` (default: that of auth keys)")
+	flags.StringVar(&n.subject, "subject", "", "Act as the user whose tokens have this `SUB` (default: key:OWNER)")
+	flags.StringVar(&n.expires, "expires", "never", "`WHEN` it ends: a duration such as 90d, a date such as 2030-01-31 (00:00 UTC), or an RFC 3339 time")
+	flags.StringArrayVar(&n.scopes, "scopes", apikeys.DefaultScopes, "Its `SCOPES`, with commas between; may be repeated")
+	flags.StringArrayVar(&n.roles, "role", nil, "A `ROLE`; may be repeated")
+	flags.StringArrayVar(&n.fields, "field", nil, "An identity field, as `FIELD=VALUE`, such as user_id=ann; may be repeated")
+	flags.StringArrayVar(&n.claims, "claim", nil, "A claim for rules, as `NAME=TEXT` or NAME=JSON; may be repeated")
 	flags.SetNormalizeFunc(func(_ *pflag.FlagSet, name string) pflag.NormalizedName {
 		if name == "scope" {
 			return "scopes"
@@ -182,7 +182,7 @@ func keyState(key *apikeys.Key, board *switches.Board) string {
 func revokeKey(cmd *cobra.Command, arguments []string, _ *config.Config, database *db.DB) error {
 	key, err := apikeys.New(database).Revoke(cmd.Context(), arguments[0])
 	if err == nil {
-		database.AwaitReplicas(apikeys.Freshness)
+		time.Sleep(apikeys.Freshness) // until every running gateway refuses it
 		_, err = fmt.Fprintf(cmd.OutOrStdout(), "Key %s of %s is revoked.\n", key.ID, key.Owner)
 	}
 	return err

@@ -41,7 +41,7 @@ type storeTarget struct {
 
 func (s *storeTarget) addFlags(cmd *cobra.Command) {
 	s.target.addFlags(cmd)
-	cmd.Flags().StringVar(&s.dataDir, "data-dir", "", "The gateway's data_dir, in place of --config")
+	cmd.Flags().StringVar(&s.dataDir, "data-dir", "", "The `DIR` of the gateway's data, in place of --config")
 }
 
 // location takes --data-dir alone for an installation on SQLite.
@@ -66,16 +66,17 @@ type ledgerQuery struct {
 func newLedgerQuery(cmd *cobra.Command) *ledgerQuery {
 	q, flags := &ledgerQuery{cmd: cmd}, cmd.Flags()
 	q.addFlags(cmd)
+	shorthand := map[string]string{"tenant": "t"}
 	for name, into := range map[string]**string{"realm": &q.filter.Realm, "tenant": &q.filter.Tenant, "subject": &q.filter.Subject} {
-		flags.Func(name, "Only calls of this `"+name+"`", func(text string) error { *into = &text; return nil })
+		flags.FuncP(name, shorthand[name], "Only calls of this `"+strings.ToUpper(name)+"`", func(text string) error { *into = &text; return nil })
 	}
 	for name, into := range map[string]*time.Time{"since": &q.filter.Since, "until": &q.filter.Until} {
-		flags.Func(name, "Only calls "+name+" this `time`: an age such as 2h or 7d, or a date and time", func(text string) (err error) {
+		flags.Func(name, "Only calls "+name+" this `TIME`: an age such as 2h or 7d, or a date and time", func(text string) (err error) {
 			*into, err = parseMoment(text)
 			return err
 		})
 	}
-	flags.StringVar(&q.filter.Skill, "skill", "", "Only calls to this skill")
+	flags.StringVar(&q.filter.Skill, "skill", "", "Only calls to this `SKILL`")
 	flags.BoolVar(&q.filter.Refused, "refused", false, "Only calls that were refused or failed")
 	return q
 }

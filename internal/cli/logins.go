@@ -22,7 +22,7 @@ func init() {
 			t := new(target)
 			t.addFlags(cmd)
 			list := &cobra.Command{Use: "list", Short: "Lists the logins", Args: cobra.NoArgs, RunE: t.withDatabase(listLogins)}
-			list.Flags().Bool("json", false, "Print them as JSON")
+			list.Flags().Bool("json", false, "Print JSON")
 			cmd.AddCommand(list, &cobra.Command{
 				Use: "revoke SUBJECT|EMAIL|ID", Short: "Ends all of a user's logins, or one login, within a second",
 				Args: cobra.ExactArgs(1), RunE: t.withDatabase(revokeLogins),

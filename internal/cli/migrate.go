@@ -22,7 +22,7 @@ type migrateCommand struct {
 func init() {
 	commands = append(commands, caddycmd.Command{
 		Name:  "migrate",
-		Usage: "[--config FILE] [--data-dir DIR] [--to URL]",
+		Usage: "[--data-dir DIR] [--to URL]",
 		Short: "Moves an installation from SQLite to PostgreSQL",
 		Long: `Copies everything in data_dir to the empty database that "store postgres" or
 --to names, all or nothing, and leaves data_dir as it is. Stop the gateway

@@ -34,7 +34,7 @@ type pinner struct {
 func init() {
 	commands = append(commands, caddycmd.Command{
 		Name:  "pin",
-		Usage: "[--config FILE] [--check] [--context FIELD=VALUE] [UPSTREAM [TOOL...]]",
+		Usage: "[--check] [--context FIELD=VALUE] [UPSTREAM [TOOL...]]",
 		Short: "Accepts the upstreams' tool definitions into a lock file",
 		Long: `Asks the upstreams for their tools, shows what is new, changed or gone, and
 writes the lock file. With that file the gateway withholds every tool that is
@@ -43,7 +43,7 @@ new or has changed. Name an upstream, or some of its tools, to accept only those
 			p := new(pinner)
 			p.addFlags(cmd)
 			cmd.Flags().BoolVar(&p.check, "check", false, "Write nothing, and fail if anything differs")
-			cmd.Flags().StringArrayVar(&p.context, "context", nil, "Lists as a caller with this field, as in tenant_id=acme; may be repeated")
+			cmd.Flags().StringArrayVar(&p.context, "context", nil, "List as a caller with this `FIELD=VALUE`, such as tenant_id=acme; may be repeated")
 			cmd.RunE = func(cmd *cobra.Command, names []string) error {
 				if len(names) > 0 {
 					p.upstream, p.tools = names[0], names[1:]

@@ -37,14 +37,14 @@ func init() {
 loopback only, and callers name their own tenant unless --context fixes it.`,
 		CobraFunc: func(cmd *cobra.Command) {
 			s, flags := new(sidecar), cmd.Flags()
-			flags.StringVar(&s.to, "to", "", "URL of the service")
-			flags.StringVar(&s.kind, "kind", "", "mcp, sse, websocket or http (default: by the URL and the skills)")
-			flags.StringVar(&s.listen, "listen", "127.0.0.1:8080", "Loopback address to serve on")
-			flags.StringVar(&s.mode, "mode", string(policy.Strict), "Mode of calls that name none")
-			flags.StringVar(&s.dataDir, "data-dir", "", "Where contexts and documents are kept (default: one for each --to)")
-			flags.StringArrayVar(&s.skills, "skills", nil, "Skills file or glob; may be repeated")
-			flags.StringArrayVar(&s.context, "context", nil, "Fixes a field, as in tenant_id=acme; may be repeated")
-			flags.StringArrayVar(&s.headers, "header", nil, "Header for the service, as in 'Authorization: Bearer {env.TOKEN}'; may be repeated")
+			flags.StringVar(&s.to, "to", "", "The service's `URL`")
+			flags.StringVar(&s.kind, "kind", "", "Its `KIND`: mcp, sse, websocket or http (default: by the URL and the skills)")
+			flags.StringVar(&s.listen, "listen", "127.0.0.1:8080", "The loopback `ADDRESS` to serve on")
+			flags.StringVar(&s.mode, "mode", string(policy.Strict), "The `MODE` of calls that name none")
+			flags.StringVar(&s.dataDir, "data-dir", "", "The `DIR` for contexts and documents (default: one for each --to)")
+			flags.StringArrayVar(&s.skills, "skills", nil, "A skills `FILE` or glob; may be repeated")
+			flags.StringArrayVar(&s.context, "context", nil, "Fix a field, as `FIELD=VALUE`, such as tenant_id=acme; may be repeated")
+			flags.StringArrayVar(&s.headers, "header", nil, "A `HEADER` for the service, such as 'Authorization: Bearer {env.TOKEN}'; may be repeated")
 			cmd.Args, cmd.RunE = cobra.NoArgs, func(*cobra.Command, []string) error { return s.run(cmd) }
 			_ = cmd.MarkFlagRequired("to")
 		},

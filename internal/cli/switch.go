@@ -48,7 +48,7 @@ func (t *target) withDatabase(work databaseCommand) func(*cobra.Command, []strin
 
 func switchCommand(verb, short string, off bool) caddycmd.Command {
 	return caddycmd.Command{
-		Name: verb, Usage: "skill|key|tenant NAME [--config FILE]", Short: short,
+		Name: verb, Usage: "skill|key|tenant NAME", Short: short,
 		Long: short + `. A running gateway follows within a second, with no reload.
 Name a skill as callers do, a key by its id, and another realm's tenant as REALM:TENANT.`,
 		CobraFunc: func(cmd *cobra.Command) {

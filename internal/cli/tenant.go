@@ -38,24 +38,23 @@ func init() {
 
 func (c *tenantCommand) define(cmd *cobra.Command) {
 	c.addFlags(cmd)
-	cmd.Args, cmd.RunE = cobra.NoArgs, func(cmd *cobra.Command, _ []string) error { return cmd.Help() }
 	list := &cobra.Command{Use: "list", Short: "Lists the tenants that have data", Args: cobra.NoArgs}
 	list.RunE = func(cmd *cobra.Command, _ []string) error {
 		return c.with(cmd, false, func() error { return c.list(cmd) })
 	}
-	list.Flags().BoolVar(&c.asJSON, "json", false, "Prints JSON")
+	list.Flags().BoolVar(&c.asJSON, "json", false, "Print JSON")
 
 	check := c.subcommand("check [TENANT]", "Verifies a tenant's index file in this data directory, or all of them", c.check)
 	terms := c.subcommand("terms [TENANT]", "Lists the commonest terms of a collection, as indexed", c.terms)
-	terms.Flags().StringVar(&c.collection, "collection", "", "The collection (default: the only one)")
-	terms.Flags().IntVarP(&c.limit, "limit", "n", 30, "How many terms to show")
+	terms.Flags().StringVar(&c.collection, "collection", "", "The collection's `NAME` (default: the only one)")
+	terms.Flags().IntVarP(&c.limit, "limit", "n", 30, "Show `N` terms")
 	export := c.subcommand("export [TENANT]", "Prints a tenant's data as JSON Lines", c.export)
-	export.Flags().StringVar(&c.collection, "collection", "", "Prints only these documents, as ingest reads them")
+	export.Flags().StringVar(&c.collection, "collection", "", "Print only the documents of this `NAME`, as ingest reads them")
 	backup := c.subcommand("backup [TENANT] FILE", "Saves a tenant's documents, contexts and skills in one file", c.backup)
 	restore := c.subcommand("restore [TENANT] FILE", "Brings back what a backup holds", c.restore)
 	erase := c.subcommand("erase [TENANT]", "Removes all of a tenant's data, for good", c.erase)
 	for _, asks := range []*cobra.Command{restore, erase} {
-		asks.Flags().BoolVarP(&c.yes, "yes", "y", false, "Does not ask first")
+		asks.Flags().BoolVarP(&c.yes, "yes", "y", false, "Do not ask first")
 	}
 	cmd.AddCommand(list, check, terms, export, backup, restore, erase)
 }

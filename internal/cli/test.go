@@ -17,7 +17,7 @@ type testCommand struct{ target }
 func init() {
 	commands = append(commands, caddycmd.Command{
 		Name:  "test",
-		Usage: "[--config FILE] FILE...",
+		Usage: "FILE...",
 		Short: "Checks a table of calls against the decisions that you expect",
 		Long: `Takes each call of a YAML table through the real decision, calling nothing, and
 fails if one is not decided as expected. It needs no data directory and, with a

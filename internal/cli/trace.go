@@ -31,7 +31,7 @@ type traceCommand struct {
 func init() {
 	commands = append(commands, caddycmd.Command{
 		Name:  "trace",
-		Usage: "[CONTEXT_ID] [--json] [--follow] [--tenant TENANT] [--subject SUBJECT] [--since TIME]",
+		Usage: "[CONTEXT_ID] [--json] [--follow] [--tenant NAME] [--subject SUBJECT] [--since TIME]",
 		Short: "Shows what was asked, decided and answered under a context id",
 		Long: `With a context id, prints its calls as a timeline. Without one, lists the
 latest contexts that match the flags or, with --follow, prints calls as they end.`,
@@ -39,7 +39,7 @@ latest contexts that match the flags or, with --follow, prints calls as they end
 			t := &traceCommand{ledgerQuery: newLedgerQuery(cmd)}
 			cmd.Flags().BoolVar(&t.json, "json", false, "Print one JSON object or, with --follow, one for each call")
 			cmd.Flags().BoolVarP(&t.follow, "follow", "f", false, "Go on printing new calls until interrupted")
-			cmd.Flags().IntVar(&t.limit, "limit", 20, "How many contexts to list")
+			cmd.Flags().IntVarP(&t.limit, "limit", "n", 20, "List `N` contexts")
 			cmd.Args, cmd.RunE = cobra.MaximumNArgs(1), func(_ *cobra.Command, id []string) error {
 				if t.filter.ContextID = strings.TrimSpace(strings.Join(id, "")); len(id) > 0 && t.filter.ContextID == "" {
 					return errors.New("the context id is empty; leave it out to list contexts")

@@ -39,8 +39,8 @@ func init() {
 answer, an MCP result or a whole MCP response, and - is standard input.`,
 		CobraFunc: func(cmd *cobra.Command) {
 			v := &verifier{cmd: cmd}
-			cmd.Flags().StringVar(&v.jwks, "jwks", "", "The gateway's keys: its /mcp/jwks.json, or a saved copy")
-			cmd.Flags().StringVar(&v.arguments, "arguments", "", "A file with the call's arguments, to check them too")
+			cmd.Flags().StringVar(&v.jwks, "jwks", "", "The gateway's keys, as a `URL|FILE`: its /mcp/jwks.json, or a saved copy")
+			cmd.Flags().StringVar(&v.arguments, "arguments", "", "A `FILE` with the call's arguments, to check them too")
 			cmd.Args, cmd.RunE = cobra.ExactArgs(1), func(_ *cobra.Command, file []string) error { return v.run(file[0]) }
 			_ = cmd.MarkFlagRequired("jwks")
 		},

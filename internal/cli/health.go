@@ -1,4 +1,4 @@
-package main
+package cli
 
 import (
 	"fmt"
@@ -10,14 +10,17 @@ import (
 	"github.com/spf13/cobra"
 )
 
-var health = caddycmd.Command{
-	Name:  "health",
-	Usage: "URL",
-	Short: "Asks a gateway's health or readiness endpoint, for probes in an image without curl",
-	Long:  "Succeeds if the URL, such as http://127.0.0.1:8080/mcp/readyz, answers 200 within four seconds.",
-	CobraFunc: func(cmd *cobra.Command) {
-		cmd.Args, cmd.RunE = cobra.ExactArgs(1), func(_ *cobra.Command, args []string) error { return probe(args[0]) }
-	},
+func init() {
+	commands = append(commands, caddycmd.Command{
+		Name:  "health",
+		Usage: "URL",
+		Short: "Asks whether a gateway is alive or ready",
+		Long: `Succeeds if the URL, such as http://127.0.0.1:8080/mcp/readyz, answers 200 within
+four seconds. It is for probes in an image without curl.`,
+		CobraFunc: func(cmd *cobra.Command) {
+			cmd.Args, cmd.RunE = cobra.ExactArgs(1), func(_ *cobra.Command, args []string) error { return probe(args[0]) }
+		},
+	})
 }
 
 func probe(url string) error {
