@@ -29,7 +29,7 @@ func init() {
 }
 
 func parseCaddyfile(helper httpcaddyfile.Helper) (caddyhttp.MiddlewareHandler, error) {
-	h := &Handler{Lines: map[string]string{}}
+	h := &Handler{Lines: sourceLines{}}
 	p := &parser{Helper: helper, lines: h.Lines}
 	p.Next()
 	if p.mark("ctxgate"); p.NextArg() {
@@ -114,7 +114,7 @@ func (p *parser) gatewayOptions(c *config.Config) options {
 
 func (p *parser) auth(c *config.Config, method string) (err error) {
 	var auth config.Auth
-	p.mark(config.AuthPart(len(c.Auth)))
+	p.enter(config.AuthPart(len(c.Auth)))
 	switch method {
 	case "none":
 		auth.None = true

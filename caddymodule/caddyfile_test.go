@@ -119,7 +119,9 @@ func TestShippedCaddyfilesLoadAndAreFormatted(t *testing.T) {
 	if err != nil || len(handlers) != 1 {
 		t.Errorf("got %d gateways, %v", len(handlers), err)
 	}
-	for _, file := range []string{"../Caddyfile.example", "../examples/demo/Caddyfile"} {
+	examples, err := filepath.Glob("../examples/*/*Caddyfile")
+	check(t, err)
+	for _, file := range append(examples, "../Caddyfile.example") {
 		source, err := os.ReadFile(file)
 		check(t, err)
 		if diff := cmp.Diff(string(caddyfile.Format(source)), string(source)); diff != "" {

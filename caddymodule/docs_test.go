@@ -129,3 +129,34 @@ func wholeCaddyfile(example string) string {
 	}
 	return "mcp.example.com {\n" + strings.Replace(example, "ctxgate {\n", "ctxgate {\n"+added, 1) + "}\n"
 }
+
+// The parser lists a block's options when it meets one that it does not know.
+func TestEveryOptionIsOnItsPage(t *testing.T) {
+	pages, err := filepath.Abs("../docs")
+	check(t, err)
+	t.Chdir(t.TempDir())
+	for blocks, page := range map[string]string{
+		"": "configuration.md", "search": "configuration.md", "contexts": "contexts.md", "ledger": "ledger.md",
+		"auth jwt": "auth.md", "auth keys": "auth.md", "auth caddy": "auth.md", "auth oauth": "oauth.md",
+		"upstream a openapi a.yaml": "upstreams.md", "upstream a mcp a/credential per_tenant": "access.md", "limit tenant": "access.md",
+		"sqlite a.db": "sqlite-tools.md", "sqlite a.db/table a": "sqlite-tools.md",
+	} {
+		opening := ":8080 {\nctxgate {\n"
+		for _, block := range strings.FieldsFunc(blocks, func(r rune) bool { return r == '/' }) {
+			opening += block + " {\n"
+		}
+		write(t, "Caddyfile", opening+"unknown\n"+strings.Repeat("}\n", strings.Count(opening, "{")))
+		_, mistake := load("Caddyfile")
+		_, known, found := strings.Cut(fmt.Sprint(mistake), "is not known here; use ")
+		if !found {
+			t.Fatalf("%s: got %v", blocks, mistake)
+		}
+		text, err := os.ReadFile(filepath.Join(pages, page))
+		check(t, err)
+		for option := range strings.SplitSeq(known, ", ") {
+			if !regexp.MustCompile("(`|[{,] )" + option + "[ `,]").Match(text) {
+				t.Errorf("%s lacks the option %s of %q", page, option, blocks)
+			}
+		}
+	}
+}

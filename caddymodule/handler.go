@@ -5,7 +5,6 @@
 package caddymodule
 
 import (
-	"cmp"
 	"errors"
 	"fmt"
 	"net/http"
@@ -26,7 +25,7 @@ func init() {
 type Handler struct {
 	config.Config
 	// Lines says where in a Caddyfile each part stands, for error messages.
-	Lines map[string]string `json:"source_lines,omitempty"`
+	Lines sourceLines `json:"source_lines,omitempty"`
 	// FilesDigest changes with the files that the configuration names. Caddy
 	// skips the reload of an unchanged configuration, and would miss them.
 	FilesDigest string `json:"files_digest,omitempty"`
@@ -76,7 +75,7 @@ func (h *Handler) resolveLocation() (err error) {
 // locate puts a mistake's file and line before it.
 func (h *Handler) locate(err error) error {
 	if mistake, ok := errors.AsType[*config.Error](err); ok && h.Lines != nil {
-		return fmt.Errorf("%s: %w", cmp.Or(h.Lines[mistake.Part], h.Lines["ctxgate"]), err)
+		return fmt.Errorf("%s: %w", h.Lines.find(mistake.Part, mistake.Err), err)
 	}
 	return err
 }

@@ -12,7 +12,7 @@ import (
 
 // oauth reads the block of `auth oauth`.
 func (p *parser) oauth() (*oauth.Config, error) {
-	c, start := new(oauth.Config), p.position()
+	c := new(oauth.Config)
 	var token, login config.Duration
 	err := p.block(options{
 		"public_url":    text("URL", &c.PublicURL),
@@ -48,7 +48,7 @@ func (p *parser) oauth() (*oauth.Config, error) {
 	c.TokenSeconds, c.LoginSeconds = seconds(token), seconds(login)
 	if err == nil {
 		if err = c.Validate(); err != nil {
-			err = fmt.Errorf("%s: %w", start, err)
+			err = fmt.Errorf("%s: %w", p.lines.find(p.part, err), err)
 		}
 	}
 	return c, err

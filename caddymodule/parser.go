@@ -20,7 +20,8 @@ import (
 // an option's value, which may be a secret.
 type parser struct {
 	httpcaddyfile.Helper
-	lines map[string]string
+	lines sourceLines
+	part  string   // the auth or upstream block that is being read
 	files []string // what the block names, apart from skills files
 }
 
@@ -41,9 +42,6 @@ func (p *parser) errorf(format string, args ...any) error {
 	return fmt.Errorf("%s: %s", p.position(), fmt.Sprintf(format, args...))
 }
 
-// mark notes the current line as that of a part of the configuration.
-func (p *parser) mark(part string) { p.lines[part] = p.position() }
-
 // block reads the block that follows, if there is one.
 func (p *parser) block(known options) error {
 	seen := map[string]bool{}
@@ -58,6 +56,9 @@ func (p *parser) block(known options) error {
 		if seen[name] = true; nesting == 0 && p.lines[name] == "" {
 			p.mark(name)
 		}
+		if nesting == 0 {
+			p.part = ""
+		}
 		if err := p.option(name, o); err != nil {
 			return err
 		}
@@ -67,6 +68,7 @@ func (p *parser) block(known options) error {
 
 func (p *parser) option(name string, o option) error {
 	if o.usage == ownSyntax {
+		p.markOption(name, nil)
 		return o.read(nil)
 	}
 	arguments, words := p.RemainingArgs(), strings.Fields(o.usage)
@@ -74,6 +76,7 @@ func (p *parser) option(name string, o option) error {
 	if len(arguments) < least || len(arguments) > len(words) && !strings.Contains(o.usage, "...") {
 		return p.errorf("write it as `%s`", strings.TrimSpace(name+" "+o.usage))
 	}
+	p.markOption(name, arguments)
 	if err := o.read(arguments); err != nil {
 		return err
 	}

@@ -13,7 +13,7 @@ import (
 
 func (p *parser) upstream(c *config.Config, arguments []string) error {
 	u := config.Upstream{Name: arguments[0], Kind: arguments[1]}
-	p.mark(u.Part())
+	p.enter(u.Part())
 	known := p.upstreamOptions(&u)
 	switch address := arguments[2:]; {
 	case u.Kind == config.KindStdio:

@@ -94,36 +94,37 @@ type Selection struct {
 	Operations []string `json:"operations,omitempty"`
 }
 
+func (s Selection) given() bool { return len(s.Tags)+len(s.Operations) > 0 }
+
 // Part names the upstream in an Error.
 func (u *Upstream) Part() string { return "upstream " + u.Name }
 
 var plainName = regexp.MustCompile(`^[A-Za-z0-9_.-]{0,64}$`)
 
+// validate begins a message with the option at fault, which locates its line.
 func (u *Upstream) validate() error {
-	selects := len(u.Include.Tags)+len(u.Include.Operations)+len(u.Exclude.Tags)+len(u.Exclude.Operations) > 0
-	switch {
-	case u.Name == "" || !plainName.MatchString(u.Name) || !plainName.MatchString(u.Prefix):
-		return errors.New("its name and prefix hold at most 64 letters, digits, _, - and dots")
+	sharing := []string{"", Shared, PerOwner}
+	switch misplaced := u.checkOptionsFitKind(); {
+	case u.Name == "" || !plainName.MatchString(u.Name):
+		return errors.New("its name holds at most 64 letters, digits, _, - and dots")
+	case !plainName.MatchString(u.Prefix):
+		return errors.New("prefix holds at most 64 letters, digits, _, - and dots")
 	case !slices.Contains(Kinds, u.Kind):
 		return fmt.Errorf("the kind %q is not known; use %s", u.Kind, strings.Join(Kinds, ", "))
 	case u.Kind == KindStdio && len(u.Command) == 0:
 		return errors.New("name the command to run")
-	case u.Kind == KindStdio && (u.URL != "" || u.Headers != nil || u.ReverseProxy != nil):
-		return errors.New("a stdio upstream takes no base_url, header or reverse_proxy; use env")
-	case u.Kind != KindStdio && (u.Command != nil || u.Env != nil || u.EnvFile != "" || u.Dir != ""):
-		return errors.New("env, env_file and dir are for stdio upstreams")
+	case u.Kind == KindOpenAPI && u.Spec == "":
+		return errors.New("name its spec file")
 	case u.Kind != KindStdio && u.Kind != KindOpenAPI && u.URL == "":
 		return errors.New("give its URL")
-	case (u.Kind == KindOpenAPI) != (u.Spec != ""), u.Kind != KindOpenAPI && selects:
-		return errors.New("a spec file, include and exclude are for openapi upstreams, which need the first")
-	case u.SendContext != nil && u.Kind != KindHTTP:
-		return errors.New("send_context is for http upstreams")
-	case !u.speaksMCP() && (u.Revision != "" || u.Connection != "" || u.Lists != "" || u.MaxConnections != 0 || u.IdleTimeout != 0):
-		return errors.New("revision, connection, max_connections, idle_timeout and lists are for upstreams that speak MCP")
+	case misplaced != nil:
+		return misplaced
 	case !slices.Contains([]policy.Tenancy{"", policy.TenancyContext, policy.TenancyShared}, u.Tenancy):
 		return errors.New("tenancy is context or shared")
-	case !slices.Contains([]string{"", Shared, PerOwner}, u.Connection), !slices.Contains([]string{"", Shared, PerOwner}, u.Lists):
-		return errors.New("connection and lists are shared or per_owner")
+	case !slices.Contains(sharing, u.Connection):
+		return errors.New("connection is shared or per_owner")
+	case !slices.Contains(sharing, u.Lists):
+		return errors.New("lists is shared or per_owner")
 	case u.Revision != "" && !slices.Contains(mcp.Revisions, u.Revision):
 		return fmt.Errorf("revision is one of %s", strings.Join(mcp.Revisions, ", "))
 	case u.MaxAnswer < 0 || u.MaxConnections < 0:
@@ -131,7 +132,7 @@ func (u *Upstream) validate() error {
 	}
 	for name := range u.Headers {
 		if err := checkHeaderName(name); err != nil {
-			return err
+			return fmt.Errorf("header %s: %w", name, err)
 		}
 	}
 	for _, bind := range u.Binds {
@@ -140,6 +141,32 @@ func (u *Upstream) validate() error {
 		}
 	}
 	return u.checkCredentials()
+}
+
+func (u *Upstream) checkOptionsFitKind() error {
+	for _, group := range []struct {
+		fits  bool
+		kinds string
+		given map[string]bool
+	}{
+		{u.Kind == KindStdio, "stdio upstreams",
+			map[string]bool{"command": u.Command != nil, "env": u.Env != nil, "env_file": u.EnvFile != "", "dir": u.Dir != ""}},
+		{u.Kind != KindStdio, "upstreams on the network; a process takes env",
+			map[string]bool{"url": u.URL != "", "header": u.Headers != nil, "reverse_proxy": u.ReverseProxy != nil}},
+		{u.Kind == KindOpenAPI, "openapi upstreams",
+			map[string]bool{"spec": u.Spec != "", "include": u.Include.given(), "exclude": u.Exclude.given()}},
+		{u.Kind == KindHTTP, "http upstreams",
+			map[string]bool{"send_context": u.SendContext != nil}},
+		{u.speaksMCP(), "upstreams that speak MCP",
+			map[string]bool{"revision": u.Revision != "", "connection": u.Connection != "", "lists": u.Lists != "", "max_connections": u.MaxConnections != 0, "idle_timeout": u.IdleTimeout != 0}},
+	} {
+		for _, option := range slices.Sorted(maps.Keys(group.given)) {
+			if group.given[option] && !group.fits {
+				return fmt.Errorf("%s is for %s", option, group.kinds)
+			}
+		}
+	}
+	return nil
 }
 
 func (u *Upstream) speaksMCP() bool { return u.Kind != KindHTTP && u.Kind != KindOpenAPI }
