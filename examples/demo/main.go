@@ -18,10 +18,11 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/e2e/harness/process"
+	"github.com/ctxgate/ctxgate/examples/books"
 	"github.com/ctxgate/ctxgate/internal/testissuer"
 )
 
-const acme, beijing = "acme", "北京分公司"
+const acme, beijing = books.Acme, books.Beijing
 
 var (
 	//go:embed Caddyfile
@@ -48,7 +49,7 @@ func run(ctx context.Context, binary string, port int) (err error) {
 	if binary, err = filepath.Abs(binary); err != nil {
 		return err
 	}
-	upstream := httptest.NewServer(books())
+	upstream := httptest.NewServer(books.Handler())
 	defer upstream.Close()
 	issuer := testissuer.New("https://login.demo.invalid", "ctxgate-demo")
 	gateway, err := process.Start(process.Options{

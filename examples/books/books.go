@@ -1,4 +1,5 @@
-package main
+// Package books is the MCP server that the demo and the examples put a gateway before.
+package books
 
 import (
 	"context"
@@ -6,6 +7,9 @@ import (
 
 	"github.com/modelcontextprotocol/go-sdk/mcp"
 )
+
+// The tenants that it has figures for.
+const Acme, Beijing = "acme", "北京分公司"
 
 type question struct {
 	Tenant   string `json:"tenant_id"`
@@ -21,13 +25,13 @@ type revenue struct {
 
 // sales holds each tenant's revenue, by year and currency.
 var sales = map[string]map[int]map[string]int{
-	acme:    {2024: {"CNY": 310_000, "USD": 1_250_000}, 2025: {"CNY": 455_000, "USD": 1_400_000}},
-	beijing: {2024: {"CNY": 8_600_000, "USD": 42_000}, 2025: {"CNY": 9_150_000, "USD": 57_000}},
+	Acme:    {2024: {"CNY": 310_000, "USD": 1_250_000}, 2025: {"CNY": 455_000, "USD": 1_400_000}},
+	Beijing: {2024: {"CNY": 8_600_000, "USD": 42_000}, 2025: {"CNY": 9_150_000, "USD": 57_000}},
 }
 
-// books is an ordinary MCP server. It knows nothing of the gateway, and answers
+// Handler is an ordinary MCP server. It knows nothing of the gateway, and answers
 // for whichever tenant it is asked about.
-func books() http.Handler {
+func Handler() http.Handler {
 	server := mcp.NewServer(&mcp.Implementation{Name: "books", Version: "1"}, nil)
 	mcp.AddTool(server, &mcp.Tool{Name: "finance_query", Description: "Look up the revenue of a fiscal year"},
 		func(_ context.Context, _ *mcp.CallToolRequest, q question) (*mcp.CallToolResult, revenue, error) {
