@@ -126,7 +126,7 @@ func TestAnIntactArchiveThatDoesNotFitChangesNoRow(t *testing.T) {
 		change func(*part)
 		want   string
 	}{
-		{version("oauth", 1), newer}, {version("ledger", 1), newer}, {version("unheard of", 1), newer}, {version("novel", -1), "older format"},
+		{version("oauth", 1), newer}, {version("ledger", 99), newer}, {version("unheard of", 1), newer}, {version("novel", -1), "older format"},
 		{onTable(func(one *table) { one.Name = "schema_versions" }), newer},
 		{onTable(func(one *table) { one.Rows++ }), "were stored of"},
 	} {
