@@ -15,6 +15,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/seal"
 	"github.com/ctxgate/ctxgate/internal/signing"
 	"github.com/ctxgate/ctxgate/internal/switches"
+	"github.com/ctxgate/ctxgate/internal/wait"
 )
 
 // restoreInterval is how soon a restore is noticed.
@@ -82,15 +83,10 @@ func (s *State) lastRestore(ctx context.Context) (string, error) {
 // followRestores drops what is in memory when a restore has replaced the data.
 // What is not named here is read again within half a second anyway.
 func (s *State) followRestores(ctx context.Context, seen string) {
-	for ticks := time.Tick(restoreInterval); ; {
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
-		}
+	wait.Every(ctx, restoreInterval, func() {
 		mark, err := s.lastRestore(ctx)
 		if err != nil || mark == seen {
-			continue
+			return
 		}
 		if key, err := s.DB.SealKey(ctx); err == nil {
 			s.Sealer.Rekey(key)
@@ -98,7 +94,7 @@ func (s *State) followRestores(ctx context.Context, seen string) {
 			s.Registrations.Forget()
 			seen = mark
 		}
-	}
+	})
 }
 
 // Close closes the database.

@@ -11,26 +11,19 @@ import (
 	"github.com/ctxgate/ctxgate/internal/gateway"
 	"github.com/ctxgate/ctxgate/internal/identity"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
+	"github.com/ctxgate/ctxgate/internal/restdoor"
 	"github.com/ctxgate/ctxgate/internal/web"
 	"github.com/ctxgate/ctxgate/policy"
 )
 
-// Endpoint is one operation of the API.
-type Endpoint struct {
-	Method string
-	// Path is below the gateway's, as an http.ServeMux pattern.
-	Path  string
-	serve func(*exchange) (any, error)
-}
-
 // Endpoints lists the API's operations.
-var Endpoints = []Endpoint{
-	{http.MethodGet, "/console/api/session", (*exchange).session},
-	{http.MethodGet, "/console/api/contexts", (*exchange).contexts},
-	{http.MethodGet, "/console/api/calls", (*exchange).calls},
-	{http.MethodGet, "/console/api/series", (*exchange).series},
-	{http.MethodGet, "/console/api/skills", (*exchange).skills},
-	{http.MethodPost, "/console/api/explain", (*exchange).explain},
+var Endpoints = []restdoor.Endpoint{
+	endpoint(http.MethodGet, "/console/api/session", (*exchange).session),
+	endpoint(http.MethodGet, "/console/api/contexts", (*exchange).contexts),
+	endpoint(http.MethodGet, "/console/api/calls", (*exchange).calls),
+	endpoint(http.MethodGet, "/console/api/series", (*exchange).series),
+	endpoint(http.MethodGet, "/console/api/skills", (*exchange).skills),
+	endpoint(http.MethodPost, "/console/api/explain", (*exchange).explain),
 }
 
 // exchange is one request of an operator.
@@ -41,23 +34,22 @@ type exchange struct {
 	operator   *gateway.Operator
 }
 
-// Serve answers a request that matched the endpoint. It returns an error only
-// if it has written nothing.
-func (e Endpoint) Serve(g *gateway.Gateway, w http.ResponseWriter, r *http.Request, credential *identity.Credential) error {
-	if peer, _ := netip.ParseAddrPort(r.RemoteAddr); credential.Trusted && !peer.Addr().IsLoopback() {
-		return fault.New(fault.OriginForbidden, "with `auth none`, the console answers only on the gateway's own machine")
-	}
-	operator, err := g.Operator(credential, r.URL.Query().Get("tenant"))
-	if err != nil {
+func endpoint(method, path string, answer func(*exchange) (any, error)) restdoor.Endpoint {
+	serve := func(g *gateway.Gateway, w http.ResponseWriter, r *http.Request, credential *identity.Credential) error {
+		if peer, _ := netip.ParseAddrPort(r.RemoteAddr); credential.Trusted && !peer.Addr().IsLoopback() {
+			return fault.New(fault.OriginForbidden, "with `auth none`, the console answers only on the gateway's own machine")
+		}
+		operator, err := g.Operator(credential, r.URL.Query().Get("tenant"))
+		if err != nil {
+			return err
+		}
+		value, err := answer(&exchange{r, g, credential, operator})
+		if err == nil {
+			restdoor.Answer(w, value)
+		}
 		return err
 	}
-	answer, err := e.serve(&exchange{r, g, credential, operator})
-	if err != nil {
-		return err
-	}
-	w.Header().Set("Cache-Control", "no-store")
-	web.WriteNode(w, http.StatusOK, rawjson.From(answer))
-	return nil
+	return restdoor.Endpoint{Method: method, Path: path, Serve: serve}
 }
 
 type session struct {

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/internal/db"
+	"github.com/ctxgate/ctxgate/internal/wait"
 )
 
 const (
@@ -50,20 +51,10 @@ type leaseKey struct {
 func OpenBank(options BankOptions) *Bank {
 	ctx, stop := context.WithCancel(context.Background())
 	b := &Bank{BankOptions: options, stop: stop, leases: map[leaseKey]*lease{}}
-	b.tidying.Go(func() { every(ctx, tidyEvery, func() { _ = b.tidy(ctx, leaseIdle) }) }) // the next tries again
-	b.tidying.Go(func() { every(ctx, tidyEvery, func() { _ = b.renewSlots(ctx) }) })
-	b.tidying.Go(func() { every(ctx, sweepEvery, func() { _ = b.sweep(ctx) }) })
+	b.tidying.Go(func() { wait.Every(ctx, tidyEvery, func() { _ = b.tidy(ctx, leaseIdle) }) }) // the next tries again
+	b.tidying.Go(func() { wait.Every(ctx, tidyEvery, func() { _ = b.renewSlots(ctx) }) })
+	b.tidying.Go(func() { wait.Every(ctx, sweepEvery, func() { _ = b.sweep(ctx) }) })
 	return b
-}
-
-func every(ctx context.Context, interval time.Duration, work func()) {
-	for ticks := time.Tick(interval); ; work() {
-		select {
-		case <-ticks:
-		case <-ctx.Done():
-			return
-		}
-	}
 }
 
 // Close gives back what is leased, as far as it can in a moment.

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/identity"
+	"github.com/ctxgate/ctxgate/internal/wait"
 )
 
 // Limiter applies one configuration's limits. It is safe for concurrent use.
@@ -74,6 +75,7 @@ type Pass struct {
 	held    []*counter
 	leases  []*lease
 	skill   string
+	refusal error // of a skill
 }
 
 // Admit counts a call against its tenant and subject. The error is a
@@ -87,17 +89,18 @@ func (l *Limiter) Admit(ctx context.Context, owner identity.Owner) (Pass, error)
 }
 
 // Skill counts an admitted call against a skill too, once however often it is
-// asked. A refusal gives back what Admit took.
+// asked. A refusal gives back what Admit took, and so is final.
 func (p *Pass) Skill(ctx context.Context, name string) error {
 	limit := p.limiter.limitOf(Skill, name)
-	if limit == nil || name == p.skill {
-		return nil
+	if limit == nil || name == p.skill || p.refusal != nil {
+		return p.refusal
 	}
 	k := key{Skill, p.owner.Realm, p.owner.Tenant, name}
 	if p.skill = name; limit.AllTenants {
 		k = key{per: Skill, name: name}
 	}
-	return p.take(ctx, demand{k, limit})
+	p.refusal = p.take(ctx, demand{k, limit})
+	return p.refusal
 }
 
 // Done ends the call. It may be called again.
@@ -147,10 +150,7 @@ func (p *Pass) take(ctx context.Context, demands ...demand) error {
 		p.releaseLeases(true)
 	}
 	if flooding {
-		select {
-		case <-time.After(holdBack + rand.N(holdBack)): // spread, or a flood's connections come back in step
-		case <-ctx.Done():
-		}
+		_ = wait.For(ctx, holdBack+rand.N(holdBack)) // spread, or a flood's connections come back in step
 	}
 	return err
 }

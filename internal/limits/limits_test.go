@@ -56,6 +56,18 @@ func TestARefusalCostsNoOtherLimit(t *testing.T) {
 	wantAdmitted(t, l, identity.Owner{Realm: "partner", Tenant: "acme", Subject: "ann"}, "find", 5)
 }
 
+func TestARefusedCallStaysRefused(t *testing.T) {
+	l := limiter(Limit{Per: Skill, Name: "export", Rate: hourly(1)})
+	wantAdmitted(t, l, ann, "export", 1)
+	pass, _ := l.Admit(t.Context(), ann)
+	defer pass.Done()
+	for _, skill := range []string{"export", "export", "find"} {
+		if err := pass.Skill(t.Context(), skill); !fault.Is(err, fault.RateLimited) {
+			t.Errorf("%s: got %v", skill, err)
+		}
+	}
+}
+
 func TestNamedAndSharedLimits(t *testing.T) {
 	l := limiter(
 		Limit{Per: Tenant, Name: "globex", Rate: hourly(100), Burst: 9}, Limit{Per: Tenant, Name: "acme", Concurrency: 1},

@@ -58,20 +58,20 @@ type Options struct {
 
 // Limits bound what clients can make the door hold. Zero means the default.
 type Limits struct {
-	Sessions         int           // legacy sessions in memory
-	SessionsPerOwner int           // of those, for one subject of one tenant
-	IdleTime         time.Duration // until an unused session leaves memory
-	WriteTimeout     time.Duration // for a client to take the next part of an answer
-	InputTimeout     time.Duration // for a legacy client to answer a server's request
+	Sessions          int           // legacy sessions in memory
+	SessionsPerTenant int           // of those, for one tenant
+	SessionsPerOwner  int           // of those, for one subject of one tenant
+	IdleTime          time.Duration // until an unused session leaves memory
+	InputTimeout      time.Duration // for a legacy client to answer a server's request
 }
 
 func (l Limits) withDefaults() Limits {
 	return Limits{
-		Sessions:         cmp.Or(l.Sessions, 100_000),
-		SessionsPerOwner: cmp.Or(l.SessionsPerOwner, 10_000),
-		IdleTime:         cmp.Or(l.IdleTime, 30*time.Minute),
-		WriteTimeout:     cmp.Or(l.WriteTimeout, 30*time.Second),
-		InputTimeout:     cmp.Or(l.InputTimeout, 10*time.Minute),
+		Sessions:          cmp.Or(l.Sessions, 100_000),
+		SessionsPerTenant: cmp.Or(l.SessionsPerTenant, 50_000),
+		SessionsPerOwner:  cmp.Or(l.SessionsPerOwner, 10_000),
+		IdleTime:          cmp.Or(l.IdleTime, 30*time.Minute),
+		InputTimeout:      cmp.Or(l.InputTimeout, 10*time.Minute),
 	}
 }
 
@@ -173,14 +173,4 @@ func (d *Door) background(ctx context.Context, work func()) {
 		}()
 		work()
 	}()
-}
-
-// pause waits for the duration, unless ctx ends first.
-func pause(ctx context.Context, duration time.Duration) error {
-	select {
-	case <-time.After(duration):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
 }

@@ -13,6 +13,7 @@ import (
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/gateway"
@@ -107,6 +108,8 @@ type site struct {
 	t        testing.TB
 	url      string
 	limits   Limits
+	maxBody  int64
+	room     web.Room
 	holds    *replica.Holds
 	door     atomic.Pointer[Door]
 	stopping chan struct{}
@@ -116,7 +119,7 @@ type site struct {
 func newSite(t testing.TB, limits Limits, answer script) *site {
 	s := &site{
 		scripted: &scripted{script: answer, listeners: make(chan *listener, 1000), ended: make(chan string, 1000)},
-		t:        t, limits: limits, stopping: make(chan struct{}),
+		t:        t, limits: limits, maxBody: 1 << 16, stopping: make(chan struct{}),
 	}
 	s.stop = sync.OnceFunc(func() { close(s.stopping) })
 	s.holds = replica.NewHolds(testdb.Open(t, testdb.Location(t)), "")
@@ -139,9 +142,27 @@ func (s *site) restart() {
 	}
 }
 
+// hasty is a response whose client has only a moment to take each write.
+type hasty struct{ http.ResponseWriter }
+
+func (w hasty) Unwrap() http.ResponseWriter { return w.ResponseWriter }
+
+func (w hasty) SetWriteDeadline(deadline time.Time) error {
+	if !deadline.IsZero() {
+		deadline = time.Now().Add(50 * time.Millisecond)
+	}
+	return http.NewResponseController(w.ResponseWriter).SetWriteDeadline(deadline)
+}
+
 func (s *site) ServeHTTP(w http.ResponseWriter, r *http.Request) {
+	if r.Header["Hasty"] != nil {
+		w = hasty{w}
+	}
+	if web.NeedsRoom(r) {
+		defer s.room.Claim(r, web.Caller{}).Release()
+	}
 	err := s.door.Load().Serve(Exchange{
-		Writer: w, Request: r, Subpath: strings.TrimPrefix(r.URL.Path, "/mcp"), Pipeline: s.scripted, MaxBody: 1 << 16,
+		Writer: w, Request: r, Subpath: strings.TrimPrefix(r.URL.Path, "/mcp"), Pipeline: s.scripted, MaxBody: s.maxBody,
 		Credential: &identity.Credential{Subject: cmp.Or(r.Header.Get("Subject"), "ann")}, Stopping: s.stopping,
 	})
 	if err != nil {

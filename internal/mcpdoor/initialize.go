@@ -23,6 +23,11 @@ func (r *request) initialize(ctx context.Context) (*rawjson.Node, error) {
 	if err != nil {
 		return nil, err
 	}
+	if r.session != nil {
+		if err := r.checkWatchable(); err != nil {
+			return nil, err
+		}
+	}
 	r.revision, r.ticket = t.Revision, nil
 	r.client = mcp.Client{Capabilities: t.Capabilities, Info: t.Info}
 	r.call = r.newCall(mcp.Initialize, r.freshParams())
@@ -55,6 +60,7 @@ func (r *request) contextParams() *rawjson.Node {
 	return params
 }
 
+// readTicket copies what it takes, since a pipe keeps its ticket and must not keep the body.
 func readTicket(params *rawjson.Node) (*ticket, error) {
 	if err := checkSpelling(params, "protocolVersion", "capabilities", "clientInfo"); err != nil {
 		return nil, err
@@ -67,7 +73,7 @@ func readTicket(params *rawjson.Node) (*ticket, error) {
 	t.KnowsTasks = capabilities.Take("tasks").Given()
 	capabilities.Get("roots").Delete("listChanged")
 	capabilities.Get("extensions").Delete(mcp.TasksExtension) // declared for each call that can take a task
-	if t.Capabilities = capabilities.Bytes(); len(t.Capabilities) > maxCapabilities {
+	if t.Capabilities = capabilities.Bytes().Clone(); len(t.Capabilities) > maxCapabilities {
 		return nil, tooManyCapabilities()
 	}
 	info := params.Get("clientInfo")
@@ -75,7 +81,7 @@ func readTicket(params *rawjson.Node) (*ticket, error) {
 		info = rawjson.Object().Set("name", info.Get("name")).Set("version", info.Get("version"))
 	}
 	if info.IsObject() && info.Size() <= maxClientInfo {
-		t.Info = info.Bytes()
+		t.Info = info.Bytes().Clone()
 	}
 	return t, nil
 }

@@ -9,6 +9,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
+	"github.com/ctxgate/ctxgate/internal/wait"
 )
 
 const (
@@ -36,7 +37,7 @@ func (r *request) converse(ctx context.Context, params *rawjson.Node) (*rawjson.
 		if requests := result.Get("inputRequests").Members(); len(requests) > 0 {
 			responses, err = r.ask(ctx, requests, "")
 		} else {
-			err = pause(ctx, emptyRoundDelay)
+			err = wait.For(ctx, emptyRoundDelay)
 		}
 		if err != nil {
 			r.giveUp(ctx, params)

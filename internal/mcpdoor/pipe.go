@@ -89,7 +89,11 @@ func (x *exchange) postToPipe() error {
 		s.pipe.send(first.answer(first.initialize(x.Request.Context())))
 	} else if members = members.begin(); len(members) > 0 {
 		x.Pipeline = x.door.options.Current()
-		x.door.background(x.Request.Context(), func() { members.run(x.newReply(s)) })
+		room := web.KeepRoom(x.Request)
+		x.door.background(x.Request.Context(), func() {
+			defer room.Release()
+			members.run(x.newReply(s))
+		})
 	}
 	return x.accepted()
 }

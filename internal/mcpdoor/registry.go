@@ -1,15 +1,14 @@
 package mcpdoor
 
 import (
-	"container/list"
 	"context"
 	"crypto/sha256"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/identity"
+	"github.com/ctxgate/ctxgate/internal/wait"
 )
 
 // endedPerGeneration is the least number of ended sessions remembered.
@@ -20,12 +19,11 @@ const endedPerGeneration = 100_000
 type registry struct {
 	ctx    context.Context // ends when the door closes
 	limits Limits
-	kept   atomic.Int64
+	all    *account
 
 	mu       sync.Mutex
 	live     map[string]*session
-	accounts map[identity.Owner]*account
-	idle     list.List // of *session, oldest first
+	accounts map[accountKey]*account // those that have a session
 	// The hashed ids of ended sessions, against a request that was already on its
 	// way. A full generation replaces the older.
 	ended, endedEarlier map[[sha256.Size]byte]bool
@@ -33,8 +31,8 @@ type registry struct {
 
 func newRegistry(ctx context.Context, limits Limits) *registry {
 	return &registry{
-		ctx: ctx, limits: limits,
-		live: map[string]*session{}, accounts: map[identity.Owner]*account{}, ended: map[[sha256.Size]byte]bool{},
+		ctx: ctx, limits: limits, all: newAccount(accountKey{level: ofAll}, nil, limits.Sessions, maxKept),
+		live: map[string]*session{}, accounts: map[accountKey]*account{}, ended: map[[sha256.Size]byte]bool{},
 	}
 }
 
@@ -68,38 +66,57 @@ func (g *registry) admit(s *session) (*session, error) {
 		g.use(first)
 		return first, nil
 	}
-	if err := g.makeRoom(s.owner); err != nil {
+	s.account = g.accountOf(s.owner)
+	if err := g.makeRoom(s.account); err != nil {
 		return nil, err
 	}
-	if s.account = g.accounts[s.owner]; s.account == nil {
-		s.account = &account{keptByAll: &g.kept}
-		g.accounts[s.owner] = s.account
+	for in := s.account; in != nil; in = in.parent {
+		in.sessions++
+		g.accounts[in.accountKey] = in
 	}
 	s.ctx, s.stop = context.WithCancel(g.ctx)
-	s.account.sessions++
 	g.live[s.id], s.users = s, 1
 	return s, nil
 }
 
-func (g *registry) makeRoom(owner identity.Owner) error {
-	idle, limit, code := &g.idle, g.limits.Sessions, fault.Unavailable
-	if own := g.accounts[owner]; own != nil && own.sessions >= g.limits.SessionsPerOwner {
-		idle, limit, code = &own.idle, g.limits.SessionsPerOwner, fault.RateLimited
-	} else if len(g.live) < limit {
+// accountOf finds or makes an owner's account, and its tenant's. A gateway
+// without tenants has no others to leave room for.
+func (g *registry) accountOf(owner identity.Owner) *account {
+	find := func(key accountKey, parent *account, maxSessions int, maxKept int64) *account {
+		if found := g.accounts[key]; found != nil {
+			return found
+		}
+		return newAccount(key, parent, maxSessions, maxKept)
+	}
+	parent := g.all
+	if owner.Tenant != "" {
+		tenant := identity.Owner{Realm: owner.Realm, Tenant: owner.Tenant}
+		parent = find(accountKey{ofTenant, tenant}, parent, g.limits.SessionsPerTenant, maxKeptPerTenant)
+	}
+	return find(accountKey{ofOwner, owner}, parent, g.limits.SessionsPerOwner, maxKeptPerOwner)
+}
+
+// makeRoom drops an idle session of the narrowest account that is full.
+func (g *registry) makeRoom(in *account) error {
+	for in.sessions < in.maxSessions {
+		if in = in.parent; in == nil {
+			return nil
+		}
+	}
+	if idle := in.oldestIdle(); idle != nil {
+		g.drop(idle)
 		return nil
 	}
-	if idle.Len() == 0 {
-		full := fault.New(code, "the limit of %d MCP sessions in use at once is reached; close a stream or try again later", limit)
-		full.RetryAfter = time.Second
-		return full
+	full := fault.New(fault.RateLimited, "the limit of %d MCP sessions in use at once is reached; close a stream or try again later", in.maxSessions)
+	if full.RetryAfter = time.Second; in == g.all {
+		full.Code = fault.Unavailable
 	}
-	g.drop(idle.Front().Value.(*session))
-	return nil
+	return full
 }
 
 // use counts another user of the session.
 func (g *registry) use(s *session) {
-	g.unlistIdle(s)
+	s.unlistIdle()
 	s.users++
 }
 
@@ -107,15 +124,8 @@ func (g *registry) release(s *session) {
 	g.mu.Lock()
 	defer g.mu.Unlock()
 	if s.users--; s.users == 0 && g.live[s.id] == s {
-		s.idleSince, s.amongAll, s.amongOwn = time.Now(), g.idle.PushBack(s), s.account.idle.PushBack(s)
-	}
-}
-
-func (g *registry) unlistIdle(s *session) {
-	if s.amongAll != nil {
-		g.idle.Remove(s.amongAll)
-		s.account.idle.Remove(s.amongOwn)
-		s.amongAll, s.amongOwn = nil, nil
+		s.idleSince = time.Now()
+		s.listIdle()
 	}
 }
 
@@ -134,10 +144,12 @@ func (g *registry) end(s *session) {
 }
 
 func (g *registry) drop(s *session) {
-	g.unlistIdle(s)
+	s.unlistIdle()
 	delete(g.live, s.id)
-	if s.account.sessions--; s.account.sessions == 0 {
-		delete(g.accounts, s.owner)
+	for in := s.account; in != nil; in = in.parent {
+		if in.sessions--; in.sessions == 0 {
+			delete(g.accounts, in.accountKey)
+		}
 	}
 	s.stop()
 	go s.discard() // may wait for a write
@@ -145,8 +157,8 @@ func (g *registry) drop(s *session) {
 
 // expireIdle drops the sessions that nothing uses, until the door closes.
 func (g *registry) expireIdle() {
-	for wait := g.limits.IdleTime; pause(g.ctx, wait) == nil; {
-		wait = g.dropExpired()
+	for next := g.limits.IdleTime; wait.For(g.ctx, next) == nil; {
+		next = g.dropExpired()
 	}
 }
 
@@ -154,8 +166,7 @@ func (g *registry) expireIdle() {
 func (g *registry) dropExpired() time.Duration {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	for g.idle.Len() > 0 {
-		oldest := g.idle.Front().Value.(*session)
+	for oldest := g.all.oldestIdle(); oldest != nil; oldest = g.all.oldestIdle() {
 		if left := g.limits.IdleTime - time.Since(oldest.idleSince); left > 0 {
 			return left
 		}

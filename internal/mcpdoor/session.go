@@ -2,7 +2,6 @@ package mcpdoor
 
 import (
 	"cmp"
-	"container/list"
 	"context"
 	"crypto/rand"
 	"errors"
@@ -41,9 +40,9 @@ type session struct {
 	stop    context.CancelFunc
 
 	// Guarded by the registry.
-	users              int
-	idleSince          time.Time
-	amongAll, amongOwn *list.Element
+	users     int
+	idleSince time.Time
+	places    [levels]place // among the idle
 
 	mu        sync.Mutex // guards the rest, and is never held while writing
 	level     string
@@ -80,7 +79,9 @@ func (s *session) begin(ctx context.Context, r *request) (context.Context, error
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.running) >= maxRunning {
-		return nil, fault.New(fault.RateLimited, "a session may run %d requests at once; wait for an answer", maxRunning)
+		busy := fault.New(fault.RateLimited, "a session may run %d requests at once; wait for an answer", maxRunning)
+		busy.RetryAfter = time.Second
+		return nil, busy
 	}
 	ctx, r.cancel = context.WithCancelCause(ctx)
 	s.running = append(s.running, r)

@@ -88,20 +88,20 @@ func TestAnIdleSessionLeavesMemoryWithAllItKept(t *testing.T) {
 		s.generalStream().send(&mcp.Message{Method: mcp.ToolsChanged})
 		s.addTask(finishedTask(rawjson.Object()))
 		time.Sleep(time.Hour)
-		if s.ctx.Err() != nil || door.sessions.kept.Load() == 0 {
+		if s.ctx.Err() != nil || door.sessions.all.kept.Load() == 0 {
 			t.Fatal("a session in use was dropped")
 		}
 		door.sessions.release(s)
 		time.Sleep(time.Hour)
-		if found := door.sessions.find("id", &identity.Credential{}); found != nil || door.sessions.kept.Load() != 0 {
-			t.Errorf("found %v, with %d bytes kept", found, door.sessions.kept.Load())
+		if found := door.sessions.find("id", &identity.Credential{}); found != nil || door.sessions.all.kept.Load() != 0 {
+			t.Errorf("found %v, with %d bytes kept", found, door.sessions.all.kept.Load())
 		}
 	})
 }
 
 func TestOneOwnerCannotTakeAllTheRoomForReplay(t *testing.T) {
 	g := newRegistry(t.Context(), Limits{})
-	greedy, other := &account{keptByAll: &g.kept}, &account{keptByAll: &g.kept}
+	greedy, other := g.accountOf(identity.Owner{Subject: "ann"}), g.accountOf(identity.Owner{Subject: "bob"})
 	for _, urgent := range []bool{false, true} {
 		granted := 0
 		for greedy.reserve(1<<20, urgent) {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/internal/mcp"
+	"github.com/ctxgate/ctxgate/internal/web"
 )
 
 const (
@@ -67,21 +68,21 @@ func splitEventID(id string) (name string, number uint64) {
 }
 
 func (s *stream) send(message *mcp.Message) {
-	encoded := newBuffer()
-	defer encoded.free()
+	encoded := web.NewBuffer()
+	defer encoded.Free()
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if s.closed {
 		return
 	}
 	s.last++
-	encoded.data = appendEvent(encoded.data, s.eventID(), message)
-	delivered := s.write(encoded.data)
+	encoded.Data = appendEvent(encoded.Data, s.eventID(), message)
+	delivered := s.write(encoded.Data)
 	if delivered {
 		s.written = s.last
 	}
 	if s.name != "" {
-		s.keep(encoded.data, delivered)
+		s.keep(encoded.Data, delivered)
 	}
 }
 

@@ -91,15 +91,15 @@ func TestReplayIsTheNewestEventsInOrder(t *testing.T) {
 		events.close()
 		recorder := httptest.NewRecorder()
 		events.attach(&exchange{Exchange: Exchange{Writer: recorder, Request: &http.Request{}}, door: door}, uint64(seen))
-		if events.discard(); recorder.Body.String() != expected || door.sessions.kept.Load() != 0 {
-			t.Fatalf("replayed %q and kept %d bytes", recorder.Body, door.sessions.kept.Load())
+		if events.discard(); recorder.Body.String() != expected || door.sessions.all.kept.Load() != 0 {
+			t.Fatalf("replayed %q and kept %d bytes", recorder.Body, door.sessions.all.kept.Load())
 		}
 	})
 }
 
 func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 	finished := make(chan struct{})
-	p := newSite(t, Limits{WriteTimeout: 50 * time.Millisecond}, func(_ context.Context, _ *gateway.Call, sink upstream.Sink) (*rawjson.Node, error) {
+	p := newSite(t, Limits{}, func(_ context.Context, _ *gateway.Call, sink upstream.Sink) (*rawjson.Node, error) {
 		defer close(finished)
 		large := rawjson.Object().Set("message", rawjson.String(strings.Repeat("x", 1<<20)))
 		for range 64 {
@@ -107,7 +107,7 @@ func TestAClientThatStopsReadingIsDropped(t *testing.T) {
 		}
 		return rawjson.Object(), nil
 	}).peer().session(mcp.Rev20251125, `{}`)
-	p.post(rpc(1, mcp.CallTool, `{}`))
+	p.with("Hasty", "yes").post(rpc(1, mcp.CallTool, `{}`))
 	<-finished
 	want(t, p.ask(mcp.Ping, `{}`).Get("result"), `{}`)
 }

@@ -18,10 +18,7 @@ const (
 	taskCancelled     = "cancelled"
 )
 
-const (
-	minPoll, defaultPoll, maxPoll = 20 * time.Millisecond, time.Second, 30 * time.Second
-	tasksPerPage                  = 20
-)
+const tasksPerPage = 20
 
 // declareTasks lets the request's calls use the tasks extension.
 func (r *request) declareTasks() {
@@ -154,86 +151,4 @@ func (r *request) listTasks(ctx context.Context) (*rawjson.Node, error) {
 func isUnknownTask(err error) bool {
 	failure, ok := asProtocolError(err)
 	return ok && failure.Code == mcp.CodeInvalidParams || fault.Is(err, fault.NotFound)
-}
-
-func (r *request) taskResult(ctx context.Context, id string) (*rawjson.Node, error) {
-	result, err := r.awaitTask(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	return relate(result, id), nil
-}
-
-// awaitUnaskedTask hides a task from a client that made a plain call. That
-// client cannot name the task, so the door cancels it if the call fails.
-func (r *request) awaitUnaskedTask(ctx context.Context, id string) (*rawjson.Node, error) {
-	result, err := r.awaitTask(ctx, id)
-	if err != nil {
-		_, _ = r.callOnTask(context.WithoutCancel(ctx), mcp.CancelTask, id, nil) // it may have ended already
-	}
-	return result, err
-}
-
-// awaitTask polls a task to its end, and passes its questions to the client.
-func (r *request) awaitTask(ctx context.Context, id string) (*rawjson.Node, error) {
-	answered := map[string]bool{}
-	for !r.reply.abandoned() {
-		state, err := r.taskState(ctx, id)
-		if err != nil {
-			return nil, err
-		}
-		if status := state.Get("status").Text(); status != taskWorking && status != taskInputRequired {
-			r.completeElicitations()
-			return taskOutcome(state)
-		}
-		r.Streaming()
-		if err := r.answerTask(ctx, id, state.Get("inputRequests"), answered); err != nil {
-			return nil, err
-		}
-		if err := pause(ctx, pollInterval(state)); err != nil {
-			return nil, err
-		}
-	}
-	return nil, errCancelled
-}
-
-func (r *request) answerTask(ctx context.Context, id string, requests *rawjson.Node, answered map[string]bool) error {
-	requests.DeleteFunc(func(m rawjson.Member) bool { return answered[m.Name] })
-	if len(requests.Members()) == 0 {
-		return nil
-	}
-	related := ""
-	if r.Method == mcp.TaskResult {
-		related = id
-	}
-	responses, err := r.ask(ctx, requests.Members(), related)
-	if err != nil {
-		return err
-	}
-	for _, response := range responses.Members() {
-		answered[response.Name] = true
-	}
-	_, err = r.callOnTask(ctx, mcp.UpdateTask, id, responses)
-	return err
-}
-
-func pollInterval(state *rawjson.Node) time.Duration {
-	milliseconds := float64(defaultPoll.Milliseconds())
-	_ = state.Get("pollIntervalMs").Decode(&milliseconds) // only a hint
-	return max(minPoll, time.Duration(min(milliseconds, float64(maxPoll.Milliseconds())))*time.Millisecond)
-}
-
-// taskOutcome is what the call behind an ended task would have returned.
-func taskOutcome(state *rawjson.Node) (*rawjson.Node, error) {
-	if result := state.Get("result"); result.IsObject() {
-		for _, member := range state.Get("_meta").Members() {
-			if result.At("_meta", member.Name) == nil {
-				result.Child("_meta").Set(member.Name, member.Value)
-			}
-		}
-		return result, nil
-	}
-	failure := mcp.Errorf(mcp.CodeInternal, "the task ended as %s, without a result", state.Get("status").Text())
-	_ = state.Get("error").Decode(failure) // the task's own error, as far as it has one
-	return nil, failure
 }

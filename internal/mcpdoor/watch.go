@@ -1,6 +1,7 @@
 package mcpdoor
 
 import (
+	"cmp"
 	"context"
 	"slices"
 	"sync"
@@ -10,10 +11,13 @@ import (
 	"github.com/ctxgate/ctxgate/internal/gateway"
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
+	"github.com/ctxgate/ctxgate/internal/wait"
 )
 
 const (
 	maxSubscriptions = 256
+	// maxWatchParams bounds what a watch keeps of its request: room for the largest context.
+	maxWatchParams = 64 << 10
 	// listChanges is the key of the watch that is not of a resource.
 	listChanges = ""
 	// listenPatience is how long a stream's opening waits for its watch.
@@ -38,6 +42,14 @@ type watch struct {
 	listening bool          // some attempt was acknowledged; only the sink uses it
 }
 
+// checkWatchable must pass before a request with params starts a watch.
+func (r *request) checkWatchable() error {
+	if r.contextParams().Size() > maxWatchParams {
+		return fault.New(fault.TooLarge, "the _meta of %s is over the limit of %d bytes", r.Method, maxWatchParams)
+	}
+	return nil
+}
+
 // startWatch begins to listen with the request's credential and context.
 func (r *request) startWatch(uri string, filter mcp.Filter) *watch {
 	ctx, stop := context.WithCancel(r.session.ctx)
@@ -45,6 +57,7 @@ func (r *request) startWatch(uri string, filter mcp.Filter) *watch {
 		door: r.x.door, session: r.session, uri: uri, call: r.newCall(mcp.Listen, nil), stop: stop, settled: make(chan struct{}),
 		params: r.contextParams().Set("notifications", rawjson.From(filter)).Bytes(),
 	}
+	w.call.AsSeen, w.call.RequestID = nil, "" // they would keep the request's body in memory
 	w.door.background(ctx, func() { w.run(ctx) })
 	return w
 }
@@ -62,7 +75,7 @@ func (w *watch) run(ctx context.Context) {
 		if time.Since(began) > maxRelisten {
 			delay = minRelisten
 		}
-		if pause(ctx, delay) != nil {
+		if wait.For(ctx, delay) != nil {
 			return
 		}
 	}
@@ -122,7 +135,7 @@ func (r *request) watchLists() *watch {
 
 func (r *request) subscribe(ctx context.Context) error {
 	uri, err := r.subscriptionURI()
-	if err != nil {
+	if err := cmp.Or(err, r.checkWatchable()); err != nil {
 		return err
 	}
 	w := r.startWatch(uri, mcp.Filter{URIs: []string{uri}})

@@ -10,6 +10,8 @@ import (
 	"time"
 
 	"github.com/zitadel/oidc/v3/pkg/oidc"
+
+	"github.com/ctxgate/ctxgate/internal/web"
 )
 
 const maxState = 4 << 10
@@ -56,7 +58,7 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request) error {
 		page.Publisher = hostOf(asked.ClientID)
 	}
 	address, _ := url.Parse(asked.Redirect) // checked above
-	page.Local = address.Scheme != "https" || isLoopback(address)
+	page.Local = address.Scheme != "https" || web.IsLoopback(address)
 	s.render(w, http.StatusOK, "consent", page)
 	return nil
 }
@@ -110,7 +112,7 @@ func (s *Server) refuseUntrusted(w http.ResponseWriter, r *http.Request, asked r
 	address, err := s.answerURL(asked, errorParams(refusal))
 	if err != nil {
 		return err
-	} else if _, web := secureURL(asked.Redirect); web && isLoopback(address) {
+	} else if _, secure := secureURL(asked.Redirect); secure && web.IsLoopback(address) {
 		http.Redirect(w, r, address.String(), http.StatusSeeOther)
 		return nil
 	}

@@ -112,7 +112,7 @@ func (m *metadata) takes(redirect string) bool {
 
 func withoutLoopbackPort(redirect string) string {
 	address, err := url.Parse(redirect)
-	if err != nil || address.Scheme != "http" || !isLoopback(address) || address.Port() == "" {
+	if err != nil || address.Scheme != "http" || !web.IsLoopback(address) || address.Port() == "" {
 		return redirect
 	}
 	return strings.Replace(redirect, address.Host, strings.TrimSuffix(address.Host, ":"+address.Port()), 1)

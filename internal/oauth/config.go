@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"maps"
-	"net/netip"
 	"net/url"
 	"regexp"
 	"slices"
@@ -14,6 +13,7 @@ import (
 
 	"github.com/ctxgate/ctxgate/internal/identity"
 	"github.com/ctxgate/ctxgate/internal/rule"
+	"github.com/ctxgate/ctxgate/internal/web"
 )
 
 // DefaultPath is where the login endpoints are, unless Config.Path moves them.
@@ -163,12 +163,7 @@ func (c *Config) loginLifetime() time.Duration {
 func secureURL(text string) (*url.URL, bool) {
 	address, err := url.Parse(text)
 	return address, err == nil && address.Hostname() != "" && address.User == nil && !strings.Contains(text, "#") &&
-		(address.Scheme == "https" || address.Scheme == "http" && isLoopback(address))
-}
-
-func isLoopback(address *url.URL) bool {
-	ip, _ := netip.ParseAddr(address.Hostname())
-	return ip.IsLoopback() || strings.EqualFold(address.Hostname(), "localhost")
+		(address.Scheme == "https" || address.Scheme == "http" && web.IsLoopback(address))
 }
 
 // originOf spells an origin as browsers do.

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/internal/db"
+	"github.com/ctxgate/ctxgate/internal/wait"
 )
 
 const (
@@ -111,10 +112,8 @@ func (s *Server) hold(ctx context.Context, id string) (until int64, err error) {
 		if held, err := s.exec(ctx, `UPDATE oauth_grants SET held_until = $2 WHERE id = $1 AND held_until < $3`, id, until, now.UnixMilli()); held || err != nil {
 			return until, err
 		}
-		select {
-		case <-time.After(holdPoll):
-		case <-ctx.Done():
-			return 0, ctx.Err()
+		if err := wait.For(ctx, holdPoll); err != nil {
+			return 0, err
 		}
 	}
 }

@@ -9,18 +9,11 @@ import (
 	"net/http/httputil"
 	"net/url"
 	"sync/atomic"
-	"time"
 
-	"github.com/ctxgate/ctxgate/internal/identity"
 	"github.com/ctxgate/ctxgate/internal/web"
 )
 
-const (
-	headerFacts = "Ctxgate-Facts"
-	headerProto = "X-Forwarded-Proto"
-	// writeTimeout is how long a client has to take the next part of an answer.
-	writeTimeout = 30 * time.Second
-)
+const headerProto = "X-Forwarded-Proto"
 
 // Link joins one gateway to the same gateway of the other replicas.
 type Link struct {
@@ -31,33 +24,11 @@ type Link struct {
 	Inspect func(*http.Request)
 }
 
-// facts are what the handlers before the gateway have set for a request. They
-// do not run on the private listener, so the sender passes them on.
-type facts struct {
-	values   url.Values
-	received bool
-}
-
-type factsKey struct{}
-
-// Placeholders wraps the server's own, so that they hold for forwarded requests too.
-func Placeholders(own identity.Placeholders) identity.Placeholders {
-	return func(r *http.Request, name string) string {
-		f, _ := r.Context().Value(factsKey{}).(*facts)
-		if f == nil {
-			return own(r, name)
-		} else if !f.received {
-			f.values.Set(name, own(r, name))
-		}
-		return f.values.Get(name)
-	}
-}
-
 // Offer has the handler serve the requests that other replicas forward.
 func (l *Link) Offer(handler http.Handler) (withdraw func()) {
 	return l.Node.Offer(l.Service, http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
 		values, _ := url.ParseQuery(r.Header.Get(headerFacts)) // Forward wrote it
-		r = r.WithContext(context.WithValue(r.Context(), factsKey{}, &facts{values, true}))
+		r = (&facts{values, true}).attach(r)
 		r.TLS = nil // it is not the caller's
 		handler.ServeHTTP(w, r)
 	}))
@@ -75,28 +46,29 @@ func (l *Link) Forward(w http.ResponseWriter, r *http.Request, body []byte, id s
 		Transport: roundTripper(func(out *http.Request) (*http.Response, error) { return l.Node.send(id, l.Service, out) }),
 		ModifyResponse: func(response *http.Response) error {
 			if until != nil && web.MediaType(response.Header) == web.EventStream {
-				response.Body = endOn(r.Context(), until, response.Body)
+				response.Body = endOn(response.Request.Context(), until, response.Body)
 			}
 			return nil
 		},
 		ErrorHandler: func(_ http.ResponseWriter, _ *http.Request, failure error) { err = failure },
 		ErrorLog:     slog.NewLogLogger(l.Node.options.Log.Handler(), slog.LevelDebug),
 	}
+	// The proxy drops the headers that Connection names, even those that the operator has set.
+	r = r.Clone(r.Context())
+	r.Header.Del("Connection")
 	proxy.ServeHTTP(impatientWriter{w}, r)
 	return err
 }
 
 func (l *Link) rewrite(p *httputil.ProxyRequest, body []byte) {
 	read := &facts{values: url.Values{}}
-	l.Inspect(p.In.WithContext(context.WithValue(p.In.Context(), factsKey{}, read)))
+	l.Inspect(read.attach(p.In))
 	header := p.Out.Header
 	header.Set(headerFacts, read.values.Encode())
 	if header[headerProto] = p.In.Header[headerProto]; p.In.TLS != nil {
 		header.Set(headerProto, "https")
 	}
-	for _, name := range []string{"Connection", "Upgrade", "Expect"} {
-		header.Del(name)
-	}
+	header.Del("Expect")
 	p.Out.Body, p.Out.ContentLength, p.Out.TransferEncoding, p.Out.Trailer = nil, int64(len(body)), nil, nil
 	if len(body) > 0 {
 		p.Out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
@@ -141,14 +113,8 @@ type impatientWriter struct{ http.ResponseWriter }
 func (w impatientWriter) Unwrap() http.ResponseWriter { return w.ResponseWriter }
 
 func (w impatientWriter) Write(p []byte) (int, error) {
-	control := http.NewResponseController(w.ResponseWriter)
-	_ = control.SetWriteDeadline(time.Now().Add(writeTimeout)) // a broken connection fails the write too
-	n, err := w.ResponseWriter.Write(p)
-	if err == nil {
-		err = control.Flush()
+	if err := web.WriteNow(w.ResponseWriter, p); err != nil {
+		return 0, err
 	}
-	if err == nil {
-		_ = control.SetWriteDeadline(time.Time{}) // a stream may stay quiet for any time
-	}
-	return n, err
+	return len(p), nil
 }

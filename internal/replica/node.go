@@ -35,6 +35,11 @@ const (
 	idLength = 16
 	// patience is how long a replica has to accept a connection, or to answer a ping.
 	patience = 5 * time.Second
+	// All tenants' requests share a connection. Its window is larger than those of
+	// its streams together, so that bodies which nobody reads yet hold up no other.
+	maxStreams       = 250
+	streamWindow     = 1 << 20
+	connectionWindow = (maxStreams + 1) * streamWindow
 )
 
 // Options configure a Node.
@@ -78,10 +83,13 @@ func Join(ctx context.Context, options Options) (*Node, error) {
 	}
 	var protocols http.Protocols
 	protocols.SetHTTP2(true)
-	pings := &http.HTTP2Config{SendPingTimeout: patience, PingTimeout: patience}
-	n.transport = &http.Transport{DialTLSContext: n.dial, Protocols: &protocols, HTTP2: pings, DisableCompression: true, IdleConnTimeout: time.Minute}
+	http2 := &http.HTTP2Config{
+		SendPingTimeout: patience, PingTimeout: patience,
+		MaxConcurrentStreams: maxStreams, MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow,
+	}
+	n.transport = &http.Transport{DialTLSContext: n.dial, Protocols: &protocols, HTTP2: http2, DisableCompression: true, IdleConnTimeout: time.Minute}
 	n.server = &http.Server{
-		Handler: http.HandlerFunc(n.serve), Protocols: &protocols, HTTP2: pings, ReadHeaderTimeout: patience,
+		Handler: http.HandlerFunc(n.serve), Protocols: &protocols, HTTP2: http2, ReadHeaderTimeout: patience,
 		ErrorLog: slog.NewLogLogger(options.Log.Handler(), slog.LevelDebug),
 	}
 	secured := tls.NewListener(listener, &tls.Config{GetConfigForClient: func(*tls.ClientHelloInfo) (*tls.Config, error) { return mutualTLS(options.Sealer) }})
@@ -167,16 +175,14 @@ func (n *Node) send(id, service string, request *http.Request) (*http.Response, 
 	request.Header.Set(headerService, service)
 	response, err := n.transport.RoundTrip(request)
 	switch {
-	case ctx.Err() != nil && err != nil:
-		return nil, lost(ctx.Err())
-	case errors.Is(err, ErrNotThere):
+	case errors.Is(err, ErrNotThere) && ctx.Err() == nil:
 		if n.roster.shun(id) {
 			n.options.Log.WarnContext(ctx, "a replica cannot be reached, so others take over from it; if it is running, check the network and its replica_address",
 				"replica", id, "address", address, "error", err.Error())
 		}
 		return nil, err
 	case err != nil:
-		return nil, lost(err)
+		return nil, lost(ctx, err)
 	case response.Header[headerDeclined] != nil:
 		response.Body.Close()
 		return nil, ErrNotThere
@@ -184,7 +190,11 @@ func (n *Node) send(id, service string, request *http.Request) (*http.Response, 
 	return response, nil
 }
 
-// lost has no RetryAfter, since only the caller knows whether to try again.
-func lost(cause error) error {
+// lost is the error of a request that broke off. It has no RetryAfter, since only
+// the caller knows whether to try again.
+func lost(ctx context.Context, cause error) error {
+	if ctx.Err() != nil { // no replica is to blame
+		return fault.From(ctx.Err())
+	}
 	return &fault.Error{Code: fault.Unavailable, Message: "the replica that served the request was lost; the call may have run", Outage: true, Cause: cause}
 }

@@ -85,7 +85,7 @@ func (r *Relay) send(ctx context.Context, holder string, o *order, sink upstream
 		var next report
 		switch err := reports.Decode(&next); {
 		case err != nil:
-			return nil, lost(err)
+			return nil, lost(ctx, err)
 		case next.Streaming:
 			sink.Streaming()
 		case next.Method != "":

@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/internal/db"
+	"github.com/ctxgate/ctxgate/internal/wait"
 )
 
 const (
@@ -39,16 +40,7 @@ func enrol(ctx context.Context, database *db.DB, id, advertised string) (*roster
 		return nil, err
 	}
 	ctx, r.stop = context.WithCancel(context.Background())
-	r.beating.Go(func() {
-		for ticks := time.Tick(heartbeat); ; {
-			select {
-			case <-ticks:
-				_ = r.beat(ctx) // what was known stands
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
+	r.beating.Go(func() { wait.Every(ctx, heartbeat, func() { _ = r.beat(ctx) }) }) // what was known stands
 	return r, nil
 }
 

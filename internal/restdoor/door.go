@@ -15,27 +15,19 @@ import (
 	"github.com/ctxgate/ctxgate/internal/web"
 )
 
-// Endpoint is one operation of the door.
-type Endpoint struct {
-	Method string
-	// Path is below the gateway's, as an http.ServeMux pattern.
-	Path  string
-	serve func(*exchange) (any, error)
-}
-
 // Endpoints lists the door's operations.
 var Endpoints = []Endpoint{
-	{http.MethodPost, "/tools/{skill}", (*exchange).callSkill},
-	{http.MethodPost, "/tools/execute", (*exchange).execute},
-	{http.MethodPost, "/route", (*exchange).route},
-	{http.MethodPost, "/register", (*exchange).register},
-	{http.MethodDelete, "/register/{id}", (*exchange).unregister},
-	{http.MethodPost, "/collections/{name}/documents", (*exchange).putDocuments},
-	{http.MethodDelete, "/collections/{name}/documents/{id...}", (*exchange).deleteDocument},
-	{http.MethodPost, "/contexts", (*exchange).createContext},
-	{http.MethodGet, "/contexts", (*exchange).listContexts},
-	{http.MethodGet, "/contexts/{id...}", (*exchange).readContext},
-	{http.MethodDelete, "/contexts/{id...}", (*exchange).endContext},
+	endpoint(http.MethodPost, "/tools/{skill}", (*exchange).callSkill),
+	endpoint(http.MethodPost, "/tools/execute", (*exchange).execute),
+	endpoint(http.MethodPost, "/route", (*exchange).route),
+	endpoint(http.MethodPost, "/register", (*exchange).register),
+	endpoint(http.MethodDelete, "/register/{id}", (*exchange).unregister),
+	endpoint(http.MethodPost, "/collections/{name}/documents", (*exchange).putDocuments),
+	endpoint(http.MethodDelete, "/collections/{name}/documents/{id...}", (*exchange).deleteDocument),
+	endpoint(http.MethodPost, "/contexts", (*exchange).createContext),
+	endpoint(http.MethodGet, "/contexts", (*exchange).listContexts),
+	endpoint(http.MethodGet, "/contexts/{id...}", (*exchange).readContext),
+	endpoint(http.MethodDelete, "/contexts/{id...}", (*exchange).endContext),
 }
 
 // exchange is one authenticated request.
@@ -55,25 +47,25 @@ func (*exchange) Notify(string, *rawjson.Node) {}
 // Recycle implements upstream.Recycler.
 func (x *exchange) Recycle(free func()) { x.free = free }
 
-// Serve answers a request that matched the endpoint. It returns an error only
-// if it has written nothing.
-func (e Endpoint) Serve(g *gateway.Gateway, w http.ResponseWriter, r *http.Request, credential *identity.Credential) error {
-	x := &exchange{Request: r, gateway: g}
-	x.call = gateway.Call{Method: e.Method + " " + e.Path, Params: rawjson.Object(), Credential: credential, Header: r.Header, REST: true}
-	answer, err := e.serve(x)
+func endpoint(method, path string, answer func(*exchange) (any, error)) Endpoint {
+	name := method + " " + path
+	return Endpoint{method, path, func(g *gateway.Gateway, w http.ResponseWriter, r *http.Request, credential *identity.Credential) error {
+		x := &exchange{Request: r, gateway: g}
+		x.call = gateway.Call{Method: name, Params: rawjson.Object(), Credential: credential, Header: r.Header, REST: true}
+		return x.serve(w, answer)
+	}}
+}
+
+func (x *exchange) serve(w http.ResponseWriter, answer func(*exchange) (any, error)) error {
+	value, err := answer(x)
 	if x.call.ContextID == "" { // it did not get as far as the pipeline
-		g.Refuse(r.Context(), &x.call, err)
+		x.gateway.Refuse(x.Context(), &x.call, err)
 	}
 	w.Header()[mcp.HeaderContextID] = []string{x.call.ContextID}
 	if err != nil {
 		return x.public(err)
 	}
-	node, built := answer.(*rawjson.Node)
-	if !built {
-		node = rawjson.From(answer)
-	}
-	w.Header()["Cache-Control"] = []string{"no-store"}
-	if web.WriteNode(w, http.StatusOK, node); x.free != nil {
+	if Answer(w, value); x.free != nil {
 		x.free()
 	}
 	return nil

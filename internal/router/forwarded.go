@@ -14,7 +14,7 @@ import (
 func (rt *Router) ServeForwarded(w http.ResponseWriter, r *http.Request) {
 	credential, err := rt.authenticate(r)
 	if err == nil {
-		defer web.ClaimRoom(r, credential.Realm, credential.Subject).Release()
+		defer rt.claim(&web.Forwarded, r, credential).Release()
 		err = rt.mcpDoor(strings.TrimSuffix(strings.TrimPrefix(r.URL.Path, rt.path), "/"), true)(w, r, credential)
 	}
 	if errors.Is(err, replica.ErrNotThere) {

@@ -13,6 +13,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/config"
 	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/mcp"
+	"github.com/ctxgate/ctxgate/internal/web"
 )
 
 // origins decides which web pages may call. It goes by the configuration and
@@ -62,7 +63,7 @@ func (o *origins) check(w http.ResponseWriter, r *http.Request) (answered bool, 
 // cannot fake: on loopback, or under a certificate for its name.
 func isOwnPage(origin string, r *http.Request) bool {
 	scheme, host, _ := strings.Cut(origin, "://")
-	return host == r.Host && (isLoopback(host) || scheme == "https")
+	return host == r.Host && (isLocal(host) || scheme == "https")
 }
 
 // rebound reports whether a request came straight to a loopback address under
@@ -70,11 +71,13 @@ func isOwnPage(origin string, r *http.Request) bool {
 func (o *origins) rebound(r *http.Request) bool {
 	local, _ := r.Context().Value(http.LocalAddrContextKey).(*net.TCPAddr)
 	return r.Method == http.MethodGet && r.TLS == nil && local != nil && local.IP.IsLoopback() &&
-		!isLoopback(r.Host) && !slices.Contains(o.hosts, strings.ToLower(r.Host))
+		!isLocal(r.Host) && !slices.Contains(o.hosts, strings.ToLower(r.Host))
 }
 
-func isLoopback(hostPort string) bool {
-	host := (&url.URL{Host: hostPort}).Hostname()
-	address, err := netip.ParseAddr(host)
-	return strings.EqualFold(host, "localhost") || err == nil && (address.IsLoopback() || address.IsUnspecified())
+// isLocal also takes the addresses that stand for every interface, since people
+// call a server by what it says that it listens on.
+func isLocal(hostPort string) bool {
+	address := &url.URL{Host: hostPort}
+	ip, _ := netip.ParseAddr(address.Hostname())
+	return web.IsLoopback(address) || ip.IsUnspecified()
 }

@@ -26,6 +26,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/restdoor"
 	"github.com/ctxgate/ctxgate/internal/signing"
 	"github.com/ctxgate/ctxgate/internal/web"
+	"github.com/ctxgate/ctxgate/policy"
 )
 
 // Options are what a router joins.
@@ -66,10 +67,7 @@ func New(options Options) *Router {
 		rt.mux.Handle(rt.path+subpath, rt.guard(rt.mcpDoor(subpath, false)))
 	}
 	rt.mux.Handle(rt.path+"/{$}", rt.mcp)
-	for _, endpoint := range restdoor.Endpoints {
-		rt.mux.Handle(endpoint.Method+" "+rt.path+endpoint.Path, rt.rest(endpoint.Serve))
-	}
-	for _, endpoint := range console.Endpoints {
+	for _, endpoint := range slices.Concat(restdoor.Endpoints, console.Endpoints) {
 		rt.mux.Handle(endpoint.Method+" "+rt.path+endpoint.Path, rt.rest(endpoint.Serve))
 	}
 	for _, page := range console.PagePaths { // they hold no data
@@ -112,7 +110,7 @@ func (rt *Router) guard(serve door) http.Handler {
 		if err == nil && !answered {
 			var credential *identity.Credential
 			if credential, err = rt.authenticate(r); err == nil {
-				defer web.ClaimRoom(r, credential.Realm, credential.Subject).Release()
+				defer rt.claim(&web.Direct, r, credential).Release()
 				err = serve(w, r, credential)
 			}
 		}
@@ -120,6 +118,16 @@ func (rt *Router) guard(serve door) http.Handler {
 			rt.refuse(w, r, err)
 		}
 	})
+}
+
+// claim makes a large body wait for room. The tenants are the credential's, since
+// the body that may choose among them has not been read.
+func (rt *Router) claim(room *web.Room, r *http.Request, credential *identity.Credential) *web.Claim {
+	if !web.NeedsRoom(r) {
+		return nil
+	}
+	tenants := rt.Gateway.Policy.Tenants(policy.Caller{Claims: credential.Claims, Fields: credential.Fields})
+	return room.Claim(r, web.Caller{Realm: credential.Realm, Tenant: strings.Join(tenants, "\n"), Subject: credential.Subject})
 }
 
 // authenticate bounds an address's failures. A good credential is never held up by them.
@@ -142,7 +150,7 @@ func (rt *Router) public(handler http.Handler) http.Handler {
 	})
 }
 
-func (rt *Router) rest(serve func(*gateway.Gateway, http.ResponseWriter, *http.Request, *identity.Credential) error) http.Handler {
+func (rt *Router) rest(serve restdoor.Handler) http.Handler {
 	return rt.guard(func(w http.ResponseWriter, r *http.Request, credential *identity.Credential) error {
 		return serve(rt.Gateway, w, r, credential)
 	})

@@ -1,5 +1,5 @@
 // Package web holds what the doors and the upstreams share of HTTP: bounded
-// bodies, media types and JSON answers.
+// bodies, media types and the writing of answers.
 package web
 
 import (
@@ -10,9 +10,7 @@ import (
 	"net/http"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
-	"sync"
 
 	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
@@ -101,24 +99,4 @@ func unreadable(err error, limit int64) error {
 		return fault.New(fault.InvalidRequest, "the request body stopped arriving before its end; send it again").Because(err)
 	}
 	return fault.New(fault.InvalidRequest, "the request body was cut short").Because(err)
-}
-
-var answerBuffers = sync.Pool{New: func() any { return new([]byte) }}
-
-// WriteNode sends a value as a whole JSON answer.
-func WriteNode(w http.ResponseWriter, status int, value *rawjson.Node) {
-	buffer := answerBuffers.Get().(*[]byte)
-	*buffer = append(value.Append((*buffer)[:0]), '\n')
-	if WriteJSON(w, status, *buffer); cap(*buffer) <= trustedLength {
-		answerBuffers.Put(buffer)
-	}
-}
-
-// WriteJSON sends a whole JSON answer.
-func WriteJSON(w http.ResponseWriter, status int, body []byte) {
-	header := w.Header()
-	header["Content-Type"] = []string{JSON}
-	header["Content-Length"] = []string{strconv.Itoa(len(body))}
-	w.WriteHeader(status)
-	_, _ = w.Write(body) // a client that has gone needs no answer
 }

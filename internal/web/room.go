@@ -6,6 +6,7 @@ import (
 	"io"
 	"net/http"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"golang.org/x/sync/semaphore"
@@ -17,6 +18,7 @@ import (
 const (
 	smallBody     = 64 << 10
 	roomPerCaller = 64 << 20
+	roomPerTenant = 128 << 20
 	roomInAll     = 256 << 20
 	roomWait      = 30 * time.Second
 	// A body that has room must use it: after the grace, at this many bytes a second.
@@ -24,38 +26,93 @@ const (
 	rateGrace = time.Minute
 )
 
-type caller struct{ realm, subject string }
+// The rooms are the process's, as memory is. A forwarded body keeps its place at
+// the sender too, so with one room two replicas could each wait for the other's.
+var Direct, Forwarded Room
 
-// share is a caller's part of the room.
+// Room is memory for large bodies.
+type Room struct {
+	mu     sync.Mutex // covers shares, and their claims
+	shares map[scope]*share
+}
+
+// Caller is who sends a body. The tenant may be empty.
+type Caller struct{ Realm, Tenant, Subject string }
+
+// scope names a share: a caller's, a tenant's or everyone's.
+type scope struct {
+	Caller
+	size  int64
+	whose string     // for the refusal
+	code  fault.Code // of the refusal
+}
+
+// scopes has the narrowest first, so that a caller's queue is in nobody else's way.
+func (c Caller) scopes() []scope {
+	scopes := []scope{{c, roomPerCaller, "your", fault.RateLimited}}
+	if c.Tenant != "" {
+		scopes = append(scopes, scope{Caller{Realm: c.Realm, Tenant: c.Tenant}, roomPerTenant, "your tenant's", fault.RateLimited})
+	}
+	return append(scopes, scope{Caller{}, roomInAll, "all callers'", fault.Unavailable})
+}
+
 type share struct {
 	*semaphore.Weighted
+	scope  scope
 	claims int
 }
 
-// room is the process's, as memory is.
-var room = struct {
-	all    *semaphore.Weighted
-	mu     sync.Mutex
-	shares map[caller]*share
-}{all: semaphore.NewWeighted(roomInAll), shares: map[caller]*share{}}
-
-// Claim is one request's place in the room. A nil one holds nothing.
-type Claim struct {
-	io.ReadCloser
-	caller   caller
-	share    *share
-	held     int64
-	deadline time.Time
+// join finds or makes a share, which stays until all have left it.
+func (r *Room) join(s scope) *share {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if r.shares == nil {
+		r.shares = map[scope]*share{}
+	}
+	if r.shares[s] == nil {
+		r.shares[s] = &share{Weighted: semaphore.NewWeighted(s.size), scope: s}
+	}
+	r.shares[s].claims++
+	return r.shares[s]
 }
 
-// ClaimRoom has ReadBody wait for room before it reads a large body, and returns
-// nil for a body that is known to be small. Release must follow the request's end.
-func ClaimRoom(r *http.Request, realm, subject string) *Claim {
-	if 0 <= r.ContentLength && r.ContentLength <= smallBody {
-		return nil
+func (r *Room) leave(s *share) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	if s.claims--; s.claims == 0 {
+		delete(r.shares, s.scope)
 	}
-	claim := &Claim{ReadCloser: r.Body, caller: caller{realm, subject}}
-	r.Body = claim
+}
+
+// Claim is one request's place in a room. A nil one holds nothing.
+type Claim struct {
+	io.ReadCloser
+	room     *Room
+	caller   Caller
+	shares   []*share
+	held     int64 // of each
+	deadline time.Time
+	users    atomic.Int32
+}
+
+// NeedsRoom reports whether a request's body may be large.
+func NeedsRoom(r *http.Request) bool { return r.ContentLength < 0 || r.ContentLength > smallBody }
+
+// Claim has ReadBody wait for room before it reads a large body. Release must
+// follow the request's end.
+func (r *Room) Claim(request *http.Request, caller Caller) *Claim {
+	claim := &Claim{ReadCloser: request.Body, room: r, caller: caller}
+	claim.users.Store(1)
+	request.Body = claim
+	return claim
+}
+
+// KeepRoom is for work that outlives its request, and needs a Release of its own.
+func KeepRoom(r *http.Request) *Claim {
+	claim, _ := r.Body.(*Claim)
+	if claim != nil {
+		claim.users.Add(1)
+	}
 	return claim
 }
 
@@ -93,47 +150,41 @@ func (c *Claim) Read(into []byte) (int, error) {
 }
 
 func (c *Claim) take(ctx context.Context, size int64) error {
-	room.mu.Lock()
-	if c.share = room.shares[c.caller]; c.share == nil {
-		c.share = &share{Weighted: semaphore.NewWeighted(roomPerCaller)}
-		room.shares[c.caller] = c.share
-	}
-	c.share.claims++
-	room.mu.Unlock()
-
 	ctx, cancel := context.WithTimeout(ctx, roomWait)
 	defer cancel()
-	if c.share.Acquire(ctx, size) != nil {
-		return noRoom(fault.RateLimited, "your", roomPerCaller)
-	} else if room.all.Acquire(ctx, size) != nil {
-		c.share.Release(size)
-		return noRoom(fault.Unavailable, "all callers'", roomInAll)
-	}
 	c.held = size
+	for _, scope := range c.caller.scopes() {
+		share := c.room.join(scope)
+		if share.Acquire(ctx, size) != nil {
+			c.room.leave(share)
+			c.giveBack(size)
+			return scope.full()
+		}
+		c.shares = append(c.shares, share)
+	}
 	return nil
 }
 
-func noRoom(code fault.Code, whose string, limit int) error {
-	full := fault.New(code, "%s large requests under way are at the limit of %d bytes together; send this one when some have ended", whose, limit)
+func (s scope) full() error {
+	full := fault.New(s.code, "%s large requests under way are at the limit of %d bytes together; send this one when some have ended", s.whose, s.size)
 	full.RetryAfter = time.Second
 	return full
 }
 
 func (c *Claim) giveBack(size int64) {
 	c.held -= size
-	c.share.Release(size)
-	room.all.Release(size)
+	for _, share := range c.shares {
+		share.Release(size)
+	}
 }
 
-// Release gives the room back.
+// Release gives the room back, unless the claim has another user.
 func (c *Claim) Release() {
-	if c == nil || c.share == nil {
+	if c == nil || c.users.Add(-1) > 0 {
 		return
 	}
 	c.giveBack(c.held)
-	room.mu.Lock()
-	defer room.mu.Unlock()
-	if c.share.claims--; c.share.claims == 0 {
-		delete(room.shares, c.caller)
+	for _, share := range c.shares {
+		c.room.leave(share)
 	}
 }

@@ -14,21 +14,28 @@ import (
 )
 
 // send reads a body as a door does. The request lasts until its claim is released.
+// The subject may follow a tenant and a slash.
 func send(subject string, body io.Reader, declared int64) (*Claim, []byte, error) {
 	r := httptest.NewRequest(http.MethodPost, "/", body)
 	r.ContentLength = declared
 	r.Header.Set("Content-Type", JSON)
-	claim := ClaimRoom(r, "", subject)
+	caller := Caller{Subject: subject}
+	if tenant, _, found := strings.Cut(subject, "/"); found {
+		caller.Tenant = tenant
+	}
+	var claim *Claim
+	if NeedsRoom(r) {
+		claim = Direct.Claim(r, caller)
+	}
 	data, err := ReadBody(r, 2*roomPerCaller, JSON)
 	return claim, data, err
 }
 
 func wantEmptyRoom(t *testing.T) {
 	t.Helper()
-	if len(room.shares) > 0 || !room.all.TryAcquire(roomInAll) {
+	if len(Direct.shares) > 0 {
 		t.Fatal("room is still held")
 	}
-	room.all.Release(roomInAll)
 }
 
 func TestLargeBodiesTakeTurnsAndSmallOnesNeverWait(t *testing.T) {
@@ -57,6 +64,23 @@ func TestLargeBodiesTakeTurnsAndSmallOnesNeverWait(t *testing.T) {
 		time.AfterFunc(roomWait/2, first.Release)
 		defer try("ann", large, -1, "").Release() // which then keeps only what it needs
 		try("ann", large, large, "").Release()
+	})
+}
+
+func TestATenantLeavesRoomForOthers(t *testing.T) {
+	content := make([]byte, roomPerCaller)
+	synctest.Test(t, func(t *testing.T) {
+		defer wantEmptyRoom(t)
+		for _, step := range []struct {
+			subject string
+			served  bool
+		}{{"acme/ann", true}, {"acme/bob", true}, {"acme/cy", false}, {"acme/dee", false}, {"globex/ann", true}, {"globex/bob", true}} {
+			claim, _, err := send(step.subject, bytes.NewReader(content), roomPerCaller)
+			defer claim.Release()
+			if step.served != (err == nil) || err != nil && !fault.Is(err, fault.RateLimited) {
+				t.Errorf("%s got %v", step.subject, err)
+			}
+		}
 	})
 }
 

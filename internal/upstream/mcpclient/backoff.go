@@ -35,12 +35,3 @@ func (s *session) nextStart() (backoff, error) {
 	}
 	return next, nil
 }
-
-func sleep(ctx context.Context, d time.Duration) error {
-	select {
-	case <-time.After(d):
-		return nil
-	case <-ctx.Done():
-		return context.Cause(ctx)
-	}
-}

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
+	"github.com/ctxgate/ctxgate/internal/wait"
 )
 
 // What the last handshake found the server to be.
@@ -39,7 +40,7 @@ var (
 )
 
 func (s *session) open() error {
-	if err := sleep(s.ctx, time.Until(s.backoff.startAt)); err != nil {
+	if err := wait.For(s.ctx, time.Until(s.backoff.startAt)); err != nil {
 		return err
 	}
 	c := s.client

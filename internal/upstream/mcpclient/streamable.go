@@ -15,6 +15,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 	"github.com/ctxgate/ctxgate/internal/upstream"
 	"github.com/ctxgate/ctxgate/internal/upstream/mcpclient/frame"
+	"github.com/ctxgate/ctxgate/internal/wait"
 	"github.com/ctxgate/ctxgate/internal/web"
 )
 
@@ -212,7 +213,7 @@ func drain(body io.ReadCloser, stop func()) {
 // resume asks for the rest of a stream.
 func (l *streamable) resume(ctx context.Context, from *upstream.Request, position frame.Position) (response *http.Response, err error) {
 	for attempt := range resumeAttempts {
-		if err := sleep(ctx, cmp.Or(position.Retry, defaultRetry<<attempt)); err != nil {
+		if err := wait.For(ctx, cmp.Or(position.Retry, defaultRetry<<attempt)); err != nil {
 			return nil, err
 		}
 		response, err = l.get(ctx, from, position.LastID)
