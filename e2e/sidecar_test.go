@@ -1,6 +1,7 @@
 package e2e
 
 import (
+	"strings"
 	"testing"
 
 	"github.com/ctxgate/ctxgate/e2e/harness"
@@ -38,4 +39,10 @@ func TestSidecarNeedsNoSkillsAndLetsCallersNameTheirTenant(t *testing.T) {
 	g := harness.Start(t, "", harness.Args("sidecar", "--to", up.URL, "--listen", "127.0.0.1:{$PORT}"))
 	doorSkill.call(g.Caller, "find", `{}`, `{"tenant_id":"acme"}`).echoed(t, `{"tenant_id":"acme"}`)
 	doorSkill.call(g.Caller, "find", `{}`, "").refused(t, 400, `{"missing_fields":["tenant_id"]}`)
+
+	_, dataDir, _ := strings.Cut(g.AwaitLog("ctxgate trace --data-dir"), "--data-dir ")
+	harness.Eventually(t, "the calls, by the command that the sidecar printed", func() bool {
+		out, _ := g.Run("trace", "--data-dir", strings.Trim(dataDir, "\"\n"))
+		return strings.Contains(out, "find")
+	})
 }

@@ -26,7 +26,7 @@ func init() {
 		Short: "Moves an installation from SQLite to PostgreSQL",
 		Long: `Copies everything in data_dir to the empty database that "store postgres" or
 --to names, all or nothing, and leaves data_dir as it is. Stop the gateway
-first: what it writes to data_dir after the copy has begun stays behind.`,
+first: a data_dir that is in use is refused.`,
 		CobraFunc: func(cmd *cobra.Command) {
 			c := new(migrateCommand)
 			c.addFlags(cmd)

@@ -74,7 +74,7 @@ func (s *sidecar) run(cmd *cobra.Command) error {
 	if err != nil {
 		return err
 	}
-	fmt.Fprintf(cmd.OutOrStdout(), "MCP is served at http://%s%s\n", address, config.DefaultPath)
+	fmt.Fprintf(cmd.OutOrStdout(), "MCP is served at http://%s%s\nSee its calls at http://%[1]s%[2]s/console, or with: ctxgate trace --data-dir %[3]q\n", address, config.DefaultPath, settings.DataDir)
 	select {} // until a signal ends the process
 }
 
