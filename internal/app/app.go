@@ -14,6 +14,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/config"
 	"github.com/ctxgate/ctxgate/internal/credentials"
 	"github.com/ctxgate/ctxgate/internal/gateway"
+	"github.com/ctxgate/ctxgate/internal/gcfloor"
 	"github.com/ctxgate/ctxgate/internal/identity"
 	"github.com/ctxgate/ctxgate/internal/limits"
 	"github.com/ctxgate/ctxgate/internal/metrics"
@@ -171,6 +172,7 @@ func share[T io.Closer](a *App, key any, open func() (T, error)) (shared T, err 
 
 // Start opens the data directory and begins to follow the upstreams.
 func (a *App) Start(ctx context.Context) (err error) {
+	gcfloor.Keep()
 	a.State, err = share(a, stateKey(a.Config.Location()), func() (*State, error) { return OpenState(ctx, a.Config.Location(), a.host.Log) })
 	if err != nil {
 		return err

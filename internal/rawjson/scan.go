@@ -32,7 +32,7 @@ func (s *scanner) document() bool {
 // peek skips white space and returns the next byte, or 0 at the end.
 func (s *scanner) peek() byte {
 	for ; s.at < len(s.data); s.at++ {
-		if c := s.data[s.at]; c != ' ' && c != '\n' && c != '\t' && c != '\r' {
+		if c := s.data[s.at]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
 			return c
 		}
 	}
@@ -143,9 +143,10 @@ func (s *scanner) accept(one, other byte) bool {
 }
 
 func (s *scanner) digits() bool {
-	start := s.at
-	for s.at < len(s.data) && s.data[s.at]-'0' <= 9 {
-		s.at++
+	rest, count := s.data[s.at:], 0
+	for count < len(rest) && rest[count]-'0' <= 9 {
+		count++
 	}
-	return s.at > start
+	s.at += count
+	return count > 0
 }

@@ -1,6 +1,9 @@
 package rawjson
 
-import "encoding/binary"
+import (
+	"encoding/binary"
+	"math/bits"
+)
 
 // text steps over a string.
 func (s *scanner) text() bool {
@@ -9,6 +12,8 @@ func (s *scanner) text() bool {
 		// Most strings end here. A longer one goes on a block at a time.
 		for stop := min(at+stride, len(data)); at < stop; {
 			switch c := data[at]; {
+			case !special[c] && at+8 <= len(data):
+				at += bits.TrailingZeros64(suspect(binary.LittleEndian.Uint64(data[at:]))&highBits) / 8
 			case !special[c]:
 				at++
 			case c == '"':
@@ -58,7 +63,8 @@ const (
 	highBits  = 0x80 * eachByte
 )
 
-// suspect is not zero in its high bits if a word holds a special byte.
+// suspect is not zero in its high bits if a word holds a special byte. The
+// lowest that is set belongs to the first.
 func suspect(word uint64) uint64 {
 	// Flipping one bit puts the quote next to the control characters.
 	return (((word ^ 0x02*eachByte) - 0x21*eachByte) | ((word ^ '\\'*eachByte) - eachByte)) &^ word

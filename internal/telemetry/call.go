@@ -6,6 +6,7 @@ import (
 	"encoding/binary"
 	"math/rand/v2"
 	"net/http"
+	"slices"
 
 	sdktrace "go.opentelemetry.io/otel/sdk/trace"
 	"go.opentelemetry.io/otel/trace"
@@ -65,9 +66,9 @@ func (t *Tracer) StartCall(ctx context.Context, in Inbound) (context.Context, Sp
 		c.server = unrecordedChild(parent)
 		return c, Span{call: c}
 	}
-	options := []trace.SpanStartOption{trace.WithSpanKind(Server), trace.WithAttributes(ContextID.String(in.ContextID))}
+	options := kinds[Server]
 	if link.IsValid() {
-		options = append(options, trace.WithLinks(trace.Link{SpanContext: link}))
+		options = append(slices.Clip(options), trace.WithLinks(trace.Link{SpanContext: link}))
 	}
 	var span trace.Span
 	c.Context, span = tracer.Start(trace.ContextWithSpanContext(ctx, parent), in.Name, options...)
@@ -79,7 +80,7 @@ func (t *Tracer) StartCall(ctx context.Context, in Inbound) (context.Context, Sp
 		return c, Span{call: c}
 	}
 	c.tracer = tracer
-	return c, Span{call: c, span: span}
+	return c, c.record(span)
 }
 
 // lineage picks the parent and the link. A parent that has only a trace id

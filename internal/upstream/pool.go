@@ -9,7 +9,6 @@ import (
 	"math"
 	"net"
 	"net/http"
-	"net/http/httptrace"
 	"net/url"
 	"slices"
 	"sync"
@@ -70,7 +69,7 @@ func (p *Pool) RoundTrip(request *http.Request) (*http.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	detach := context.AfterFunc(ctx, c.abort)
+	detach := whenEnded(ctx, c.abort)
 	response, err := c.exchange(request)
 	if err != nil {
 		detach()
@@ -204,9 +203,6 @@ func (b *pooledBody) finish(whole bool) {
 	b.finishing.Do(func() {
 		if b.detach() && whole && b.reusable && b.connection.reader.Buffered() == 0 {
 			b.pool.put(b.connection)
-			if trace := httptrace.ContextClientTrace(b.ctx); trace != nil && trace.PutIdleConn != nil {
-				trace.PutIdleConn(nil)
-			}
 		} else {
 			b.connection.abort()
 		}

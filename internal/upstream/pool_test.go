@@ -137,3 +137,19 @@ func TestAWriteWithAnIdempotencyKeyIsNotSentAgain(t *testing.T) {
 		t.Errorf("%d requests arrived", got)
 	}
 }
+
+func TestCuttingALeashEndsItsRequestOnEitherPath(t *testing.T) {
+	for _, size := range []int{1, 100_000} {
+		caller, leave := context.WithCancel(t.Context())
+		leash := upstream.NewLeash(caller)
+		leave()
+		s := serve(t, func(_ http.ResponseWriter, r *http.Request) {
+			_, _ = io.Copy(io.Discard, r.Body)
+			leash.Cut()
+			<-r.Context().Done()
+		})
+		if _, err := s.fetch(leash, http.MethodPost, strings.Repeat("x", size), 1); !errors.Is(err, context.Canceled) || s.requests.Load() != 1 {
+			t.Errorf("%d bytes: got %v after %d requests", size, err, s.requests.Load())
+		}
+	}
+}

@@ -76,7 +76,8 @@ func (s *session) roundTrip(request *http.Request, id int64, hasSession bool) (*
 func (l *streamable) request(ctx context.Context, c *call, params *rawjson.Node, body []byte, sink upstream.Sink) error {
 	// The stream outlives ctx when the call is parked, and when the end of the
 	// body comes after the answer.
-	streamCtx, stop := context.WithCancel(context.WithoutCancel(ctx))
+	streamCtx := upstream.NewLeash(ctx)
+	stop := streamCtx.Cut
 	c.mu.Lock()
 	c.stop = stop
 	aborted := c.done

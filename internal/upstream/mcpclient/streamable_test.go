@@ -3,8 +3,8 @@ package mcpclient
 import (
 	"context"
 	"errors"
+	"io"
 	"net/http"
-	"net/http/httptrace"
 	"strings"
 	"sync/atomic"
 	"testing"
@@ -35,18 +35,47 @@ func TestStreamHoldsMoreThanTheAnswer(t *testing.T) {
 	equalJSON(t, do(t, c, toolCall("ann", "echo", `{}`)), result)
 }
 
-func TestConnectionIsReusedAfterAStream(t *testing.T) {
-	answered, idle := make(chan struct{}), make(chan error, 1)
-	c := scriptedClient(t, `{}`, on(mcp.CallTool, func(x exchange) {
+// watchedStreams reports how each event stream ends.
+type watchedStreams struct {
+	http.RoundTripper
+	ends chan error
+}
+
+func (w watchedStreams) RoundTrip(request *http.Request) (*http.Response, error) {
+	response, err := w.RoundTripper.RoundTrip(request)
+	if err == nil && response.Header.Get("Content-Type") == "text/event-stream" {
+		response.Body = watchedBody{response.Body, w.ends}
+	}
+	return response, err
+}
+
+type watchedBody struct {
+	io.ReadCloser
+	ends chan error
+}
+
+func (b watchedBody) Read(into []byte) (int, error) {
+	n, err := b.ReadCloser.Read(into)
+	if err != nil {
+		b.ends <- err
+	}
+	return n, err
+}
+
+// Only then can its connection be used again.
+func TestAStreamIsReadToItsEndAfterItsCallerHasLeft(t *testing.T) {
+	answered, ends := make(chan struct{}), make(chan error, 1)
+	options := serve(t, legacy(`{}`, on(mcp.CallTool, func(x exchange) {
 		x.stream("data: %s\n\n", x.response(done))
 		<-answered
-	}))
-	ctx, cancel := context.WithCancel(httptrace.WithClientTrace(t.Context(), &httptrace.ClientTrace{PutIdleConn: func(err error) { idle <- err }}))
-	_, err := c.Do(ctx, toolCall("ann", "echo", `{}`), upstream.Discard)
+	})))
+	options.Transport = watchedStreams{options.Transport, ends}
+	ctx, cancel := context.WithCancel(t.Context())
+	_, err := closing(t, NewHTTP(options, Settings{})).Do(ctx, toolCall("ann", "echo", `{}`), upstream.Discard)
 	cancel()
 	close(answered)
 	equal(t, err, nil)
-	equal(t, next(t, idle), nil)
+	equal(t, next(t, ends), io.EOF)
 }
 
 func TestForgottenSessionIsOpenedAgain(t *testing.T) {
