@@ -24,6 +24,7 @@ const queueTime = 200 * time.Millisecond
 // read yet, which drops the calls that are just being sent.
 type handover struct {
 	server      *caddyhttp.Server
+	inner       atomic.Pointer[http.Server] // known from its first connection
 	connections atomic.Int64
 	begun       atomic.Bool
 }
@@ -35,6 +36,12 @@ func newHandover(ctx caddy.Context, server *caddyhttp.Server) (*handover, error)
 	}
 	h := &handover{server: server}
 	server.RegisterConnState(h.count)
+	server.RegisterConnContext(func(ctx context.Context, _ net.Conn) context.Context {
+		if inner, ok := ctx.Value(http.ServerContextKey).(*http.Server); ok {
+			h.inner.Store(inner)
+		}
+		return ctx
+	})
 	return h, events.(*caddyevents.App).On("stopping", h)
 }
 
@@ -68,6 +75,10 @@ func (h *handover) Handle(context.Context, caddy.Event) error {
 		if time.Sleep(10 * time.Millisecond); h.connections.Load() == 0 {
 			break
 		}
+	}
+	// Caddy would close the idle ones just as the reload returns, which is when a script calls.
+	if inner := h.inner.Load(); inner != nil {
+		inner.SetKeepAlivesEnabled(false)
 	}
 	return nil
 }
