@@ -49,7 +49,7 @@ func (r *Rules) newBinder() (*binder, error) {
 		return nil, err
 	}
 	b.root, b.all = inPlace(b.schema), reachable(shape{b.schema}, subschemas)
-	b.costly, b.plain = mayBeCostly(b.all), plainOf(b.schema)
+	b.costly = mayBeCostly(b.all)
 	b.placeFields()
 	b.findHolders()
 	return b, b.checkSlots()

@@ -116,7 +116,8 @@ func (p *Policy) Compile(spec Spec) (*Rules, error) {
 }
 
 func (r *Rules) rebuildBinder() *binder {
-	binder, _ := r.newBinder() // Compile has seen this succeed
+	binder, _ := r.newBinder()            // Compile has seen this succeed
+	binder.plain = plainOf(binder.schema) // only calls need it
 	return binder
 }
 

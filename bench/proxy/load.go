@@ -91,7 +91,7 @@ func (s *side) measure(length time.Duration) (sample, error) {
 }
 
 // settling lets batched work, such as the ledger's, count toward the turn that caused it.
-const settling = 150 * time.Millisecond
+const settling = 80 * time.Millisecond
 
 func (s *side) cpu() time.Duration { return cputime.Of(s.PID()) }
 

@@ -18,8 +18,8 @@ import (
 
 var (
 	only    = flag.String("only", "", "run the workloads whose name matches this pattern")
-	rounds  = flag.Int("rounds", 5, "turns of each side")
-	turn    = flag.Duration("turn", 600*time.Millisecond, "length of a turn")
+	rounds  = flag.Int("rounds", 11, "turns of each side")
+	turn    = flag.Duration("turn", 300*time.Millisecond, "length of a turn")
 	profile = flag.String("profile", "", "write profiles of the gateway to files that begin so")
 	soak    = flag.Duration("soak", 0, "instead, keep one gateway at full load for this long")
 	asChild = flag.Bool("stdio", false, "be the stdio upstream")

@@ -118,7 +118,7 @@ func (s *Skill) audit(credential *identity.Credential) SkillAudit {
 	if compiled, err := s.Compile(); err != nil {
 		audit.Withheld = err.Error()
 	} else {
-		audit.Audit, audit.Schema = compiled.Rules.Audit(), compiled.Rules.Schema()
+		audit.Audit, audit.Schema = compiled.audit(), compiled.Rules.Schema()
 	}
 	return audit
 }

@@ -139,10 +139,9 @@ func (c *Catalog) ownSkill(name string, d *skill.Definition, service *Service) (
 // check is Compile without keeping the result, which is large: most skills of
 // a large catalogue are never called.
 func (s *Skill) check() error {
-	if s.checked.Load() {
+	if s.shown.Load() != nil {
 		return nil
 	} else if _, err := s.compile(); err == nil {
-		s.checked.Store(true)
 		return nil
 	}
 	_, err := s.Compile()

@@ -42,14 +42,14 @@ type Skill struct {
 	flaw      error
 	compiling sync.Once
 	compiled  *Compiled
-	checked   atomic.Bool // it has compiled once, and the result was let go
+	shown     atomic.Pointer[jsontext.Value] // as a list has it; set once it has compiled, even if the rest was let go
 	withheld  atomic.Pointer[error]
 }
 
 // Compiled is what calling or listing a skill takes.
 type Compiled struct {
-	Rules  *policy.Rules
-	listed jsontext.Value
+	Rules *policy.Rules
+	audit func() policy.Audit
 	// Mirrored are the arguments in headers as the upstream expects them, and
 	// MirroredListed as a client sends them.
 	Mirrored, MirroredListed []mcp.MirroredParam
@@ -90,7 +90,7 @@ func (s *Skill) Description(credential *identity.Credential) string {
 
 // Listed is a visible skill as an MCP list shows it to the caller.
 func (s *Skill) Listed(credential *identity.Credential) *rawjson.Node {
-	listed := rawjson.Raw(s.compiled.listed)
+	listed := rawjson.Raw(*s.shown.Load())
 	if s.Builtin != nil {
 		listed.Set("description", rawjson.String(s.Description(credential)))
 	}
@@ -144,14 +144,18 @@ func (s *Skill) compile() (*Compiled, error) {
 	if err != nil {
 		return nil, err
 	}
-	compiled := &Compiled{Rules: rules, listed: s.listed(rules.Schema())}
+	compiled := &Compiled{Rules: rules, audit: sync.OnceValue(rules.Audit)}
 	if s.Kind == skill.Tool {
-		if kind := rawjson.Raw(schema).Get("type"); kind != nil && kind.Text() != "object" {
+		parsed := rawjson.Raw(schema)
+		if kind := parsed.Get("type"); kind != nil && kind.Text() != "object" {
 			return nil, errors.New(`its input schema must have "type": "object"`)
 		}
-		if compiled.Mirrored, err = mcp.MirroredParams(rawjson.Raw(schema)); err == nil {
+		if compiled.Mirrored, err = mcp.MirroredParams(parsed); err == nil {
 			compiled.MirroredListed, err = mcp.MirroredParams(rawjson.Raw(rules.Schema()))
 		}
+	}
+	if err == nil && s.shown.Load() == nil {
+		s.shown.Store(new(s.listed(rules.Schema())))
 	}
 	return compiled, err
 }

@@ -63,7 +63,7 @@ func first(shelves []*shelf, kind skill.Kind, name string) *Skill {
 }
 
 // visible is the one test of whether the caller may see and use a skill.
-func (v View) visible(s *Skill) bool { return v.mayKnow(s) && s.usable() }
+func (v View) visible(s *Skill) bool { return v.mayKnow(s) && (s.shown.Load() != nil || s.usable()) }
 
 // mayKnow is the part of visible that needs no compiling.
 func (v View) mayKnow(s *Skill) bool {

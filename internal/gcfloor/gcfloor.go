@@ -1,6 +1,6 @@
-// Package gcfloor keeps the garbage collector of a busy gateway from running
-// dozens of times a second. Go collects when the heap has doubled, and a
-// gateway's is so small that a few hundred calls do that.
+// Package gcfloor paces the garbage collector for a gateway. Go collects when
+// the heap has doubled, which a few hundred calls do to a small one, and which
+// a quiet process with many open streams never does.
 package gcfloor
 
 import (
@@ -18,19 +18,28 @@ const floor = 16 << 20
 var Keep = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
 		adjust(struct{}{})
+		go trimWhenQuiet()
 	}
 })
 
 // adjust sets the next collection's distance, and has itself called after it.
 func adjust(struct{}) {
-	samples := []metrics.Sample{{Name: "/gc/heap/live:bytes"}, {Name: "/gc/scan/stack:bytes"}, {Name: "/gc/scan/globals:bytes"}}
-	metrics.Read(samples)
-	var scanned uint64
-	for _, sample := range samples {
-		scanned += sample.Value.Uint64()
-	}
-	debug.SetGCPercent(percent(scanned))
+	debug.SetGCPercent(percent(scanned()))
 	runtime.AddCleanup(new(*byte), adjust, struct{}{})
+}
+
+// scanned is what a collection has to go through.
+func scanned() uint64 {
+	return sum("/gc/heap/live:bytes", "/gc/scan/stack:bytes", "/gc/scan/globals:bytes")
+}
+
+func sum(names ...string) (total uint64) {
+	for _, name := range names {
+		sample := []metrics.Sample{{Name: name}}
+		metrics.Read(sample)
+		total += sample[0].Value.Uint64()
+	}
+	return total
 }
 
 // percent is the GOGC that lets a heap grow by the floor, or else double.
