@@ -130,7 +130,7 @@ func (b *Board) Set(ctx context.Context, kind Kind, name string, off bool) (chan
 	if err != nil {
 		return false, err
 	}
-	b.db.AwaitReplicas(2 * interval)
+	time.Sleep(2 * interval) // until every running gateway has read it
 	return changed, b.load(ctx)
 }
 

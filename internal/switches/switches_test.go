@@ -26,7 +26,7 @@ func open(t *testing.T, where db.Location) *Board {
 	return board
 }
 
-func TestOtherProcessesFollowWithinASecond(t *testing.T) {
+func TestOtherProcessesHaveFollowedWhenSetReturns(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		where := testdb.SQLite(t)
 		server, command := open(t, where), open(t, where)
@@ -34,7 +34,6 @@ func TestOtherProcessesFollowWithinASecond(t *testing.T) {
 			if !must(command.Set(t.Context(), kind, "x", true)) || must(command.Set(t.Context(), kind, "x", true)) {
 				t.Errorf("%s: only the first Set is a change", kind)
 			}
-			time.Sleep(time.Second)
 			if err := server.Check(kind, "x"); !fault.Is(err, code) || server.Off(kind, "X") || !open(t, where).Off(kind, "x") {
 				t.Errorf("%s: got %v", kind, err)
 			}
@@ -42,7 +41,6 @@ func TestOtherProcessesFollowWithinASecond(t *testing.T) {
 				t.Errorf("%s: listed %v", kind, all)
 			}
 			must(command.Set(t.Context(), kind, "x", false))
-			time.Sleep(time.Second)
 			must(0, server.Check(kind, "x"))
 		}
 	})
