@@ -12,7 +12,7 @@ import (
 
 // claimName is a file in the data directory that everyone with the SQLite
 // database open has locked. The system unlocks it when a process ends.
-const claimName = "ctxgate.lock"
+const claimName = "in-use"
 
 // ErrInUse is OpenAlone's error while another has the database open.
 var ErrInUse = errors.New("a gateway or another command is using it: stop that first")
