@@ -218,6 +218,12 @@ paths:
       tags: [public]
       summary: Get the keys that verify context tokens and receipts
       security: []
+      parameters:
+        - name: current
+          in: query
+          description: If present, leaves out the keys that stopped signing over 90 seconds ago. Verify context tokens by this set.
+          allowEmptyValue: true
+          schema: {type: string}
       responses:
         '200':
           description: A JSON Web Key Set, newest key first.

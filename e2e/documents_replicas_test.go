@@ -169,8 +169,8 @@ func TestAReplicaRebuildsADamagedOrForeignIndex(t *testing.T) {
 		searchWant(t, g.As("acme", "ann"), "find", searchFor("valve"), "a")
 	}
 
-	other := harness.Start(t, harness.Tenants+"data_dir "+filepath.Join(g.Dir, "data"), documentsSkill, harness.Postgres(testdb.Postgres(t)))
 	harness.Check(t, g.Stop())
+	other := harness.Start(t, harness.Tenants+"data_dir "+filepath.Join(g.Dir, "data"), documentsSkill, harness.Postgres(testdb.Postgres(t)))
 	searchWant(t, other.As("acme", "ann"), "find", searchFor("valve"), "")
 	documentsWriter(other, "acme").Upload("kb", `[{"id":"b","text":"brass valve"}]`)
 	searchWant(t, other.As("acme", "ann"), "find", searchFor("valve"), "b")
