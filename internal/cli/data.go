@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
+	"sync"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -32,8 +33,9 @@ type dataTarget struct {
 	// These are set by open.
 	tenantdata.Directory
 	settings *config.Config // without Auth if there is no configuration
-	skills   []*skill.Definition
 	zone     *time.Location
+	// skills reads the skills files on first use: most commands need none.
+	skills func() ([]*skill.Definition, error)
 }
 
 func (d *dataTarget) addFlags(cmd *cobra.Command) {
@@ -70,6 +72,7 @@ func (d *dataTarget) with(cmd *cobra.Command, create bool, work func() error) (e
 
 func (d *dataTarget) configure(cmd *cobra.Command) error {
 	d.settings, d.zone = &config.Config{DataDir: d.dataDir}, time.UTC
+	d.skills = sync.OnceValues(func() ([]*skill.Definition, error) { return skill.Load(d.settings.Skills) })
 	if d.dataDir != "" && !cmd.Flags().Changed("config") {
 		if _, err := os.Stat(filepath.Join(d.dataDir, app.IndexFolder)); err == nil {
 			return errors.New("this data_dir is a replica's, whose data is in PostgreSQL; name its Caddyfile with --config")
@@ -82,10 +85,7 @@ func (d *dataTarget) configure(cmd *cobra.Command) error {
 	}
 	d.settings = handler.WithDefaults()
 	d.settings.DataDir = cmp.Or(d.dataDir, d.settings.DataDir)
-	if d.zone, err = time.LoadLocation(d.settings.TimeZone); err != nil {
-		return err
-	}
-	d.skills, err = skill.Load(d.settings.Skills)
+	d.zone, err = time.LoadLocation(d.settings.TimeZone)
 	return err
 }
 
@@ -173,7 +173,8 @@ func (d *dataTarget) tenantLine() *config.ContextField {
 func (d *dataTarget) hasTenants(cmd *cobra.Command) (bool, error) {
 	if d.settings.Auth != nil {
 		declares := func(s *skill.Definition) bool { return s.Requirements.Get(policy.TenantField) != nil }
-		return d.tenantLine() != nil || d.settings.UsesTenant() || slices.ContainsFunc(d.skills, declares), nil
+		skills, err := d.skills()
+		return d.tenantLine() != nil || d.settings.UsesTenant() || slices.ContainsFunc(skills, declares), err
 	}
 	all, err := d.List(cmd.Context())
 	return slices.ContainsFunc(all, func(h tenantdata.Holdings) bool { return h.Name != "" }), apartFromDamage(err)

@@ -16,6 +16,7 @@ import (
 	"github.com/ctxgate/ctxgate/ftsindex"
 	"github.com/ctxgate/ctxgate/internal/documents"
 	"github.com/ctxgate/ctxgate/internal/ingest"
+	"github.com/ctxgate/ctxgate/internal/skill"
 )
 
 type ingestCommand struct {
@@ -61,20 +62,24 @@ func (c *ingestCommand) run(cmd *cobra.Command, paths []string) error {
 		fmt.Fprintf(cmd.ErrOrStderr(), "Passing over %s other than Markdown and text.\n", counted(skipped, "file"))
 	}
 	return c.with(cmd, true, func() error {
-		if err := errors.Join(c.settleTenant(cmd), c.settleCollection()); err != nil {
+		skills, err := c.skills()
+		if err != nil {
 			return err
 		}
-		totals, err := c.load(cmd, sources)
+		if err := errors.Join(c.settleTenant(cmd), c.settleCollection(skills)); err != nil {
+			return err
+		}
+		totals, err := c.load(cmd, sources, skills)
 		return errors.Join(err, c.report(cmd, totals))
 	})
 }
 
-func (c *ingestCommand) settleCollection() error {
+func (c *ingestCommand) settleCollection(skills []*skill.Definition) error {
 	if c.collection != "" {
 		return nil
 	}
 	var searched []string
-	for _, d := range c.skills {
+	for _, d := range skills {
 		if d.Search != nil && !slices.Contains(searched, d.Search.Collection) {
 			searched = append(searched, d.Search.Collection)
 		}
@@ -86,10 +91,10 @@ func (c *ingestCommand) settleCollection() error {
 	return nil
 }
 
-func (c *ingestCommand) load(cmd *cobra.Command, sources []ingest.Source) (totals ingest.Totals, err error) {
+func (c *ingestCommand) load(cmd *cobra.Command, sources []ingest.Source, skills []*skill.Definition) (totals ingest.Totals, err error) {
 	bar := progressBar(sources)
 	loader := ingest.Loader{
-		Zone: c.zone, Types: ingest.FieldTypes(c.skills, c.collection), Columns: c.columns, Progress: bar,
+		Zone: c.zone, Types: ingest.FieldTypes(skills, c.collection), Columns: c.columns, Progress: bar,
 		Check: func(d *ftsindex.Document) error { return documents.CheckTenant(d, c.tenant.Partition(), c.tenant.Name) },
 		Store: func(batch []ftsindex.Document) error {
 			_, err := c.Index.Upsert(cmd.Context(), c.tenant.Partition(), c.collection, batch)

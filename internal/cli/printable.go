@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"bytes"
 	"fmt"
 	"io"
 	"strings"
@@ -11,7 +12,9 @@ import (
 
 // steersTerminal reports whether a character could move the cursor, begin an
 // escape sequence or reorder the text around it.
-func steersTerminal(r rune) bool { return unicode.IsControl(r) || unicode.Is(unicode.Bidi_Control, r) }
+func steersTerminal(r rune) bool {
+	return unicode.IsControl(r) || r > unicode.MaxASCII && unicode.Is(unicode.Bidi_Control, r)
+}
 
 // printable makes one harmless line of users' text.
 func printable(text string) string {
@@ -29,6 +32,9 @@ func printable(text string) string {
 func printJSONLine(w io.Writer, value any) error {
 	encoded, err := json.Marshal(value, json.Deterministic(true))
 	if err != nil {
+		return err
+	} else if !bytes.ContainsFunc(encoded, steersTerminal) {
+		_, err = w.Write(append(encoded, '\n'))
 		return err
 	}
 	var line strings.Builder

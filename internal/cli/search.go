@@ -94,11 +94,15 @@ func (c *searchCommand) takeSkill(cmd *cobra.Command) error {
 	if c.skill == "" {
 		return nil
 	}
-	at := slices.IndexFunc(c.skills, func(d *skill.Definition) bool { return d.Name == c.skill && d.Search != nil })
+	skills, err := c.skills()
+	if err != nil {
+		return err
+	}
+	at := slices.IndexFunc(skills, func(d *skill.Definition) bool { return d.Name == c.skill && d.Search != nil })
 	if at < 0 {
 		return fmt.Errorf("the skills files of --config have no search skill named %q", c.skill)
 	}
-	search := c.skills[at].Search
+	search := skills[at].Search
 	c.query.Collection, c.query.Limit = cmp.Or(c.query.Collection, search.Collection), cmp.Or(c.query.Limit, search.Limit)
 	if c.query.Tuning = search.Tuning(); search.Rerank != nil {
 		slog.New(terminalLog(cmd)).Warn("this is the order before the skill's reranker")
