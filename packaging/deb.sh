@@ -16,7 +16,7 @@ install -Dm 644 -t "$root/lib/systemd/system" packaging/debian/ctxgate.service
 install -Dm 644 packaging/debian/sysusers "$root/usr/lib/sysusers.d/ctxgate.conf"
 install -Dm 644 packaging/debian/lintian-overrides "$root/usr/share/lintian/overrides/ctxgate"
 gzip -9n <packaging/debian/ctxgate.1 | install -Dm 644 /dev/stdin "$root/usr/share/man/man1/ctxgate.1.gz"
-install -Dm 644 -t "$doc" README.md Caddyfile.example
+install -Dm 644 -t "$doc" README.md CHANGELOG.md Caddyfile.example
 install -Dm 644 -t "$doc/docs" docs/*.*
 find "$release" -type f ! -name ctxgate -print0 | LC_ALL=C sort -z | xargs -0 cat >"$doc/copyright"
 printf 'ctxgate (%s) unstable; urgency=medium\n\n  * Build of commit %s.\n\n -- %s  %s\n' \

@@ -32,7 +32,7 @@ for platform in $platforms; do
 
 	name=ctxgate_${version}_${GOOS}_$GOARCH
 	mv "$work/release" "$work/$name"
-	cp -R README.md Caddyfile.example docs "$work/$name"
+	cp -R README.md CHANGELOG.md Caddyfile.example docs "$work/$name"
 	mkdir "$work/$name/examples"
 	cp -R examples/config "$work/$name/examples" # Caddyfile.example names these
 	tar -C "$work" --sort=name --owner=0 --group=0 --numeric-owner --mode=go=u-w --mtime="@$SOURCE_DATE_EPOCH" -c "$name" |

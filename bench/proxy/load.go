@@ -2,11 +2,8 @@ package main
 
 import (
 	"bytes"
-	"errors"
 	"fmt"
-	"io"
 	"net/http"
-	"os"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -14,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/ctxgate/ctxgate/bench/gateclient"
 	"github.com/ctxgate/ctxgate/bench/internal/cputime"
 	"github.com/ctxgate/ctxgate/e2e/harness/process"
 	"github.com/ctxgate/ctxgate/internal/mcp"
@@ -105,13 +103,7 @@ func (s *side) profile(prefix string) error {
 	})
 	for _, kind := range []string{"profile", "allocs"} {
 		group.Go(func() error {
-			response, err := http.Get(fmt.Sprintf("http://127.0.0.1:%d/debug/pprof/%s?seconds=%d", s.AdminPort, kind, seconds))
-			if err != nil {
-				return err
-			}
-			defer response.Body.Close()
-			content, err := io.ReadAll(response.Body)
-			return errors.Join(err, os.WriteFile(prefix+"."+kind, content, 0o644))
+			return gateclient.SaveProfile(s.Process, fmt.Sprintf("%s?seconds=%d", kind, seconds), prefix+"."+kind)
 		})
 	}
 	return group.Wait()

@@ -10,9 +10,9 @@ import (
 	"log"
 	"os"
 	"regexp"
-	"slices"
 	"time"
 
+	"github.com/ctxgate/ctxgate/bench/internal/stats"
 	"github.com/ctxgate/ctxgate/internal/testdb"
 )
 
@@ -90,11 +90,9 @@ func (w workload) run() error {
 			ratios, rates = append(ratios, a.microseconds/b.microseconds), append(rates, a.perSecond)
 		}
 	}
-	fmt.Printf("%-44s %9.0f µs %11.0f µs %7.2f %9.0f\n", w.name, median(ours), median(theirs), median(ratios), median(rates))
+	fmt.Printf("%-44s %9.0f µs %11.0f µs %7.2f %9.0f\n", w.name, stats.Median(ours), stats.Median(theirs), stats.Median(ratios), stats.Median(rates))
 	if *profile != "" {
 		return gateway.profile(*profile)
 	}
 	return nil
 }
-
-func median(values []float64) float64 { return slices.Sorted(slices.Values(values))[len(values)/2] }

@@ -5,10 +5,9 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
-	"os"
-	"regexp"
 	"time"
 
+	"github.com/ctxgate/ctxgate/bench/internal/memory"
 	"github.com/ctxgate/ctxgate/internal/mcp"
 )
 
@@ -27,8 +26,7 @@ func (w workload) soak(length time.Duration) error {
 		if err != nil {
 			return err
 		}
-		status, _ := os.ReadFile(fmt.Sprintf("/proc/%d/status", gateway.PID()))
-		fmt.Printf("after %8v %7.0f calls/s %5.0f µs a call  %s\n", length/parts*time.Duration(part+1), taken.perSecond, taken.microseconds, regexp.MustCompile(`RssAnon:.*`).Find(status))
+		fmt.Printf("after %8v %7.0f calls/s %5.0f µs a call %5.1f MB private\n", length/parts*time.Duration(part+1), taken.perSecond, taken.microseconds, memory.Of(gateway.PID()).Private)
 	}
 	recorded, err := gateway.recordedCalls()
 	if fmt.Printf("%d calls, none failed; %d in the ledger\n", gateway.sent.Load(), recorded); err == nil && recorded != gateway.sent.Load() {

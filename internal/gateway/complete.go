@@ -28,7 +28,10 @@ func (f *flight) complete(ctx context.Context) (*rawjson.Node, error) {
 		return nil, err
 	}
 	f.block.Skill = s.Name
-	if err := cmp.Or(f.mayInvoke(s), f.countSkill(ctx, s)); err != nil {
+	if err := f.mayInvoke(s); err != nil {
+		return nil, err
+	}
+	if err := f.countSkill(ctx, s); err != nil {
 		return nil, err
 	}
 	call, err := f.approvePartly(ctx, s, given.Get("arguments"))
