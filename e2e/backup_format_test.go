@@ -100,11 +100,11 @@ func TestFilesOfANewerFormatAreRefusedUntouched(t *testing.T) {
 
 func backupWantOneTenantRefused(t *testing.T, g *harness.Gateway, tenant harness.Caller) {
 	harness.Check(t, g.Start())
-	found, stored := backupSearch(tenant, "lamp"), tenant.Post("/mcp/collections/notes/documents", `[{"id":"b","text":"x"}]`)
+	found, stored := backupSearch(tenant), tenant.Post("/mcp/collections/notes/documents", `[{"id":"b","text":"x"}]`)
 	if min(found.Status, stored.Status) < 500 {
 		t.Errorf("the tenant got %s and %s", found.Body, stored.Body)
 	}
 	g.AwaitLog(backupNewer)
-	backupSearch(g.As("globex", "bob"), "lamp").Want(200, "")
+	backupSearch(g.As("globex", "bob")).Want(200, "")
 	harness.Check(t, g.Stop())
 }

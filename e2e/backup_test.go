@@ -36,8 +36,8 @@ func backupSave(t *testing.T, g *harness.Gateway) (file string) {
 	return file
 }
 
-func backupSearch(c harness.Caller, query string) harness.Reply {
-	return c.Post("/mcp/tools/notes", `{"query":"`+query+`"}`)
+func backupSearch(c harness.Caller) harness.Reply {
+	return c.Post("/mcp/tools/notes", `{"query":"lamp"}`)
 }
 
 // backupData is one of everything that an installation keeps, marked with a word.
@@ -57,9 +57,9 @@ func backupFill(t *testing.T, g *harness.Gateway, word string) (d backupData) {
 	ann.Post(registerPath, `{"id":"skill","description":"`+word+`"}`).Want(200, "")
 	d.key = accessRun(t, g, "keys create --owner job --tenant acme")
 	ledgerRun(t, g, "disable", "tenant", "off-"+word)
-	d.receipt = backupSearch(ann.ContextID("task").With("X-MCP-Receipt", "true"), "lamp").Want(200, "").Body
+	d.receipt = backupSearch(ann.ContextID("task").With("X-MCP-Receipt", "true")).Want(200, "").Body
 	d.found, d.signer = d.receipt.Get("results"), g.Get("/mcp/jwks.json").Get("keys.0.kid").Text()
-	harness.Eventually(t, "the switch", func() bool { return backupSearch(g.As("off-"+word, "bob"), "lamp").Status == 403 })
+	harness.Eventually(t, "the switch", func() bool { return backupSearch(g.As("off-"+word, "bob")).Status == 403 })
 	d.want(t, g)
 	return d
 }
@@ -71,27 +71,27 @@ func (d backupData) want(t *testing.T, g *harness.Gateway) {
 	if keys.Want(200, `{"keys":[{"kid":"`+d.signer+`"}]}`); !strings.Contains(string(d.found), d.word) {
 		t.Fatalf("found %s", d.receipt)
 	}
-	signed := backupSearch(ann.With("X-MCP-Receipt", "true"), "lamp").Want(200, "")
+	signed := backupSearch(ann.With("X-MCP-Receipt", "true")).Want(200, "")
 	signed.Get("results").Equal(t, string(d.found))
 	for _, answer := range []harness.JSON{d.receipt, signed.Body} {
 		if _, err := provenance.Verify([]byte(answer), []byte(keys.Body)); err != nil {
 			t.Errorf("a receipt: %v", err)
 		}
 	}
-	backupSearch(g.As("only-"+d.word, "bob"), "lamp").Want(200, `{"results":[{"id":"a"}]}`)
+	backupSearch(g.As("only-"+d.word, "bob")).Want(200, `{"results":[{"id":"a"}]}`)
 	ann.Get("/mcp/contexts/plan").Want(200, `{"notes":{"topic":"`+d.word+`"}}`)
 	ann.Get("/mcp/contexts/task").Want(200, `{"calls":[{"receipt":`+string(d.receipt.Get("context_provenance.receipt"))+`}]}`)
 	routeWant(t, ann, searchFor(d.word), "skill")
-	backupSearch(g.Bearer(d.key), "lamp").Want(200, "")
-	backupSearch(g.As("off-"+d.word, "bob"), "lamp").Want(403, "")
+	backupSearch(g.Bearer(d.key)).Want(200, "")
+	backupSearch(g.As("off-"+d.word, "bob")).Want(403, "")
 }
 
 func (d backupData) wantGone(t *testing.T, g *harness.Gateway) {
 	t.Helper()
-	backupSearch(g.As("only-"+d.word, "bob"), "lamp").Want(200, `{"results":[]}`)
+	backupSearch(g.As("only-"+d.word, "bob")).Want(200, `{"results":[]}`)
 	routeWant(t, g.As("acme", "ann"), searchFor(d.word), "")
-	backupSearch(g.Bearer(d.key), "lamp").Want(401, "")
-	backupSearch(g.As("off-"+d.word, "bob"), "lamp").Want(200, "")
+	backupSearch(g.Bearer(d.key)).Want(401, "")
+	backupSearch(g.As("off-"+d.word, "bob")).Want(200, "")
 }
 
 func TestARunningGatewayServesAnotherInstallationsBackupAtOnce(t *testing.T) {

@@ -21,7 +21,7 @@ func TestReplicasKeepOneLedger(t *testing.T) {
 	for i, g := range replicas {
 		callers.Go(func() {
 			for n := range calls {
-				backupSearch(g.As(fmt.Sprint("tenant-", i), "ann").ContextID(fmt.Sprint(n)), "lamp").Want(200, "")
+				backupSearch(g.As(fmt.Sprint("tenant-", i), "ann").ContextID(fmt.Sprint(n))).Want(200, "")
 			}
 		})
 	}

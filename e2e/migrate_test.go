@@ -49,6 +49,15 @@ func TestAnInstallationMovesToPostgreSQLAndBack(t *testing.T) {
 	saved.want(t, back)
 }
 
+func TestABackupOfTheWrongDatabaseKeepsTheEarlierOne(t *testing.T) {
+	t.Parallel()
+	source, wrong := backupStart(t, harness.SQLite()), harness.Prepare(t, harness.Open, harness.Postgres(testdb.Postgres(t)))
+	backupFill(t, source, "copper")
+	file := backupSave(t, source)
+	backupFails(t, wrong, "holds no data", "backup", file)
+	harness.Contains(t, ledgerRun(t, wrong, "restore", file), "3 documents")
+}
+
 func TestEveryReplicaServesARestore(t *testing.T) {
 	t.Parallel()
 	source, first := backupStart(t, harness.SQLite()), backupStart(t, harness.Postgres(testdb.Postgres(t)))

@@ -15,6 +15,7 @@ import (
 	"log/slog"
 	"os"
 	"path/filepath"
+	"slices"
 
 	"github.com/ctxgate/ctxgate/ftsindex"
 	"github.com/ctxgate/ctxgate/internal/app"
@@ -32,6 +33,16 @@ type Counts struct {
 	Documents int64
 	// Rows holds each table's number.
 	Rows map[string]int64
+}
+
+// Empty reports whether there was nothing but what every new installation has.
+func (c Counts) Empty() bool {
+	for table, rows := range c.Rows {
+		if rows > 0 && !slices.Contains(unasked, table) {
+			return false
+		}
+	}
+	return c.Documents == 0
 }
 
 func (c *Counts) note(all []*table) {

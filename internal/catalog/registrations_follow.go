@@ -4,9 +4,9 @@ import (
 	"context"
 	"maps"
 	"sync"
-	"time"
 
 	"github.com/ctxgate/ctxgate/internal/db"
+	"github.com/ctxgate/ctxgate/internal/wait"
 )
 
 // follow calls changed within recheckEvery of another replica's change to a
@@ -20,18 +20,13 @@ func (r *Registrations) follow(changed func(tenantKey string)) (stop func()) {
 	known.update(r.db.Read(ctx))
 	var following sync.WaitGroup
 	following.Go(func() {
-		for ticks := time.Tick(recheckEvery); ; {
-			select {
-			case <-ticks:
-			case <-ctx.Done():
-				return
-			}
+		wait.Every(ctx, recheckEvery, func() {
 			for tenantKey, version := range known.update(r.db.Read(ctx)) {
 				if own, _ := r.written.LoadAndDelete(tenantKey); own != version {
 					changed(tenantKey)
 				}
 			}
-		}
+		})
 	})
 	return func() { cancel(); following.Wait() }
 }

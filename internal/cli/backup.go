@@ -73,6 +73,9 @@ func (c *backupCommand) backup(ctx context.Context, cmd *cobra.Command, args []s
 	var counts backup.Counts
 	err = writeWhole(args[0], func(file io.Writer) (err error) {
 		counts, err = backup.Write(ctx, where, file)
+		if earlier, absent := os.Stat(args[0]); err == nil && counts.Empty() && absent == nil && earlier.Size() > 0 {
+			return fmt.Errorf("%s holds no data, so the earlier %s was kept; check that it is the right one", where, args[0])
+		}
 		return err
 	})
 	if err == nil {

@@ -12,6 +12,7 @@ import (
 
 	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/identity"
+	"github.com/ctxgate/ctxgate/internal/wait"
 )
 
 // DefaultMaxPerOwner is the default cap on one owner's live contexts.
@@ -70,16 +71,7 @@ func (s *Store) Close() {
 }
 
 func (s *Store) every(ctx context.Context, interval time.Duration, job func()) {
-	s.background.Go(func() {
-		for ticks := time.Tick(interval); ; {
-			select {
-			case <-ticks:
-				job()
-			case <-ctx.Done():
-				return
-			}
-		}
-	})
+	s.background.Go(func() { wait.Every(ctx, interval, job) })
 }
 
 // Get returns the owner's record or, if there is none, the durable one that

@@ -14,6 +14,7 @@ import (
 
 	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/fault"
+	"github.com/ctxgate/ctxgate/internal/wait"
 )
 
 const (
@@ -148,12 +149,8 @@ func (b *Board) follow(ctx context.Context, log *slog.Logger, trust time.Duratio
 	// A timer, because a load may hang for longer than the switches are trusted.
 	doubt := time.AfterFunc(trust, func() { b.unknown.Store(b.db.Shared()) })
 	defer doubt.Stop()
-	for ticks, failing := time.Tick(interval), false; ; {
-		select {
-		case <-ctx.Done():
-			return
-		case <-ticks:
-		}
+	failing := false
+	wait.Every(ctx, interval, func() {
 		err := b.load(ctx)
 		if err != nil && !failing && ctx.Err() == nil {
 			log.WarnContext(ctx, "the switches stay as they were until the database answers", "error", err.Error())
@@ -162,7 +159,7 @@ func (b *Board) follow(ctx context.Context, log *slog.Logger, trust time.Duratio
 			doubt.Reset(trust)
 			b.unknown.Store(false)
 		}
-	}
+	})
 }
 
 func (b *Board) load(ctx context.Context) error {
