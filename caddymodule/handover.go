@@ -5,6 +5,7 @@ import (
 	"net"
 	"net/http"
 	"slices"
+	"sync"
 	"sync/atomic"
 	"time"
 
@@ -26,6 +27,7 @@ type handover struct {
 	server      *caddyhttp.Server
 	inner       atomic.Pointer[http.Server] // known from its first connection
 	connections atomic.Int64
+	unused      sync.Map // the connections that have had no request yet
 	begun       atomic.Bool
 }
 
@@ -45,12 +47,30 @@ func newHandover(ctx caddy.Context, server *caddyhttp.Server) (*handover, error)
 	return h, events.(*caddyevents.App).On("stopping", h)
 }
 
-func (h *handover) count(_ net.Conn, state http.ConnState) {
+func (h *handover) count(connection net.Conn, state http.ConnState) {
 	switch state {
 	case http.StateNew:
 		h.connections.Add(1)
+		h.unused.Store(connection, nil)
+	case http.StateActive:
+		if _, first := h.unused.Load(connection); first {
+			h.unused.Delete(connection)
+		}
 	case http.StateClosed, http.StateHijacked:
 		h.connections.Add(-1)
+		h.unused.Delete(connection)
+	}
+}
+
+// closeIdle tells clients' pools which connections are gone. Caddy would do so
+// just as the reload returns, which is when a script calls, and would leave an
+// unused one open for seconds only to drop its first request.
+func (h *handover) closeIdle() {
+	if inner := h.inner.Load(); inner != nil {
+		inner.SetKeepAlivesEnabled(false)
+	}
+	for connection := range h.unused.Range {
+		connection.(net.Conn).Close()
 	}
 }
 
@@ -76,10 +96,7 @@ func (h *handover) Handle(context.Context, caddy.Event) error {
 			break
 		}
 	}
-	// Caddy would close the idle ones just as the reload returns, which is when a script calls.
-	if inner := h.inner.Load(); inner != nil {
-		inner.SetKeepAlivesEnabled(false)
-	}
+	h.closeIdle()
 	return nil
 }
 

@@ -4,12 +4,16 @@ package e2e
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"net"
 	"net/http"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/ctxgate/ctxgate/e2e/harness"
 )
@@ -17,8 +21,9 @@ import (
 // reloadFollow keeps a stream open, as a client does: whenever the gateway ends
 // it in good order, it opens the next.
 func reloadFollow(ctx context.Context, t *testing.T, c harness.Caller, method, path, body string) func() {
+	c = c.Apart().With("Connection", "close")
 	return func() {
-		stream, err := c.With("Connection", "close").Open(ctx, method, path, body)
+		stream, err := c.Open(ctx, method, path, body)
 		if err == nil {
 			defer stream.Body.Close()
 			if _, err = io.Copy(io.Discard, stream.Body); stream.StatusCode != http.StatusOK {
@@ -28,6 +33,19 @@ func reloadFollow(ctx context.Context, t *testing.T, c harness.Caller, method, p
 		if err != nil && ctx.Err() == nil {
 			t.Errorf("the stream of %s %s: %v", method, path, err)
 		}
+	}
+}
+
+func TestAReloadClosesAConnectionThatWasNeverUsed(t *testing.T) {
+	t.Parallel()
+	g := harness.Start(t, harness.Open)
+	spare, err := net.Dial("tcp", strings.TrimPrefix(g.URL, "http://"))
+	harness.Check(t, err)
+	defer spare.Close()
+	harness.Check(t, g.Reconfigure(harness.Open+"max_body 1000"))
+	harness.Check(t, spare.SetReadDeadline(time.Now().Add(time.Second))) // net/http itself would wait five
+	if _, err := spare.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
+		t.Errorf("got %v", err)
 	}
 }
 
@@ -43,11 +61,13 @@ func TestManyReloadsUnderLoadFailNoCallAndLeakNothing(t *testing.T) {
 			upstreamBlock("old mcp "+legacyURL, "prefix old_", changing) + upstreamBlock("new mcp "+modernURL, "prefix new_", changing)
 	}
 	g := harness.Start(t, block(0), harness.Skills(killSkills))
+	// Each client has a connection of its own. A pool's spare one is closed by a reload, and no server can do that without a race.
 	ann := g.As("acme", "ann", "write:documents")
 	ann.Upload("notes", `[{"id":"d1","text":"kept"}]`)
 	legacy, modern := ann.MCP(harness.Legacy), ann.MCP(harness.Modern)
 	listener, listen := modern.Request("1", "subscriptions/listen", `{"notifications":{"toolsListChanged":true,"resourceSubscriptions":["old_depot://acme/stock/nails"]}}`)
 	echo := func(s harness.Session, tool string) func() {
+		s.Caller = s.Apart()
 		return func() { s.Tool(tool, `{"say":"hi"}`).Want(200, upstreamText("acme:hi")) }
 	}
 
@@ -57,10 +77,11 @@ func TestManyReloadsUnderLoadFailNoCallAndLeakNothing(t *testing.T) {
 		var clients sync.WaitGroup
 		defer clients.Wait()
 		defer stop()
+		searcher, writer := ann.Apart(), ann.Apart()
 		work := []func(){
 			echo(legacy, "child_echo"), echo(modern, "child_echo"), echo(modern, "old_echo"), echo(legacy, "new_echo"),
-			func() { retrievalSearch(ann, "notes", "kept").found(t, "d1") },
-			func() { ann.Upload("notes", `[{"id":"d2","text":"rewritten"}]`) },
+			func() { retrievalSearch(searcher, "notes", "kept").found(t, "d1") },
+			func() { writer.Upload("notes", `[{"id":"d2","text":"rewritten"}]`) },
 			reloadFollow(load, t, legacy.Caller, "GET", "/mcp", ""),
 			reloadFollow(load, t, listener, "POST", "/mcp", listen),
 			reloadFollow(load, t, ann.With("Accept", "text/event-stream"), "GET", "/mcp/sse", ""),
