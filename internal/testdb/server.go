@@ -2,12 +2,13 @@ package testdb
 
 import (
 	"fmt"
-	"net"
 	"os"
 	osexec "os/exec"
 	"path/filepath"
 	"slices"
 	"testing"
+
+	"github.com/ctxgate/ctxgate/e2e/harness/process"
 )
 
 // Server is a PostgreSQL cluster of one test, which may stop and start it.
@@ -24,10 +25,9 @@ type Server struct {
 // initdb and pg_ctl, on PATH or where Debian puts them.
 func StartServer(t testing.TB) *Server {
 	t.Helper()
-	listener, err := net.Listen("tcp", "127.0.0.1:0")
+	port, err := process.FreePort()
 	check(t, err)
-	s := &Server{t: t, port: listener.Addr().(*net.TCPAddr).Port}
-	defer listener.Close()
+	s := &Server{t: t, port: port}
 	s.URL = fmt.Sprintf("postgres://postgres@127.0.0.1:%d/postgres", s.port)
 	s.dir, err = os.MkdirTemp("", "ctxgate-postgres-")
 	check(t, err)
@@ -39,7 +39,6 @@ func StartServer(t testing.TB) *Server {
 		check(t, osexec.Command("chown", "postgres", s.dir).Run())
 	}
 	s.run("initdb", "--pgdata=data", "--username=postgres", "--auth=trust", "--encoding=UTF8", "--locale=C", "--no-sync")
-	check(t, listener.Close())
 	s.Start()
 	return s
 }

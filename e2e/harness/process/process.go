@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"net"
 	"os"
 	"os/exec"
@@ -53,19 +54,21 @@ func Caddyfile(site string) string {
 
 var taken sync.Map
 
-// FreePort returns a loopback port that is free and that it has not returned before.
-func FreePort() (int, error) {
-	for {
-		listener, err := net.Listen("tcp", "127.0.0.1:0")
-		if err != nil {
-			return 0, err
+// FreePort returns a loopback port that is free and that it has not returned
+// before. It is below those that systems hand out, so that it stays free.
+func FreePort() (port int, err error) {
+	const first, count, attempts = 10_000, 20_000, 100
+	for range attempts {
+		port = first + rand.IntN(count)
+		if _, seen := taken.LoadOrStore(port, true); seen {
+			continue
 		}
-		port := listener.Addr().(*net.TCPAddr).Port
-		listener.Close()
-		if _, seen := taken.LoadOrStore(port, true); !seen {
-			return port, nil
+		var listener net.Listener
+		if listener, err = net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
+			return port, listener.Close()
 		}
 	}
+	return 0, errors.Join(errors.New("no port is free"), err)
 }
 
 // New prepares a run without starting it. The caller closes it.
