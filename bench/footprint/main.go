@@ -12,6 +12,7 @@ import (
 	"log"
 	"net/http/httptest"
 	"strings"
+	"time"
 
 	"github.com/ctxgate/ctxgate/bench/gateclient"
 	"github.com/ctxgate/ctxgate/bench/internal/cputime"
@@ -52,6 +53,7 @@ func gateway(upstream string) (gateclient.Site, error) {
 
 // atRest is the private memory, in megabytes, once the process has gone quiet.
 func atRest(site gateclient.Site) float64 {
+	time.Sleep(3 * time.Second) // an idle gateway returns spare memory within that
 	cputime.AwaitQuiet(site.PID())
 	return memory.Of(site.PID()).Private
 }
