@@ -5,9 +5,7 @@ package e2e
 import (
 	"fmt"
 	"io"
-	"net/http"
 	"strings"
-	"sync/atomic"
 	"testing"
 
 	"github.com/ctxgate/ctxgate/e2e/harness"
@@ -23,12 +21,7 @@ func faultImpatient(t *testing.T, block string) *harness.Gateway {
 
 func TestAClientThatStopsReadingIsDroppedAndHoldsUpNobody(t *testing.T) {
 	t.Parallel()
-	var answering atomic.Int64
-	service := harness.NewService(t, func(w http.ResponseWriter, r *http.Request) {
-		answering.Add(1)
-		defer answering.Add(-1)
-		faultServer(w, r)
-	})
+	service, answering := faultService(t)
 	_, _, depot := upstreamDepot(t, harness.Modern)
 	g := faultImpatient(t, upstreamBlock("bad mcp "+service.URL, "tenancy shared", "connection shared")+upstreamBlock("depot mcp "+depot))
 	ann, bob := g.As("acme", "ann"), g.As("globex", "bob").With("Connection", "close")

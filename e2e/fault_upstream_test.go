@@ -144,12 +144,7 @@ func faultSurvive(t *testing.T, g *harness.Gateway, ways []string, refusal []str
 
 func TestAnUpstreamThatStallsOrNeverEndsCostsOnlyItsCall(t *testing.T) {
 	t.Parallel()
-	var answering atomic.Int64
-	service := harness.NewService(t, func(w http.ResponseWriter, r *http.Request) {
-		answering.Add(1)
-		defer answering.Add(-1)
-		faultServer(w, r)
-	})
+	service, answering := faultService(t)
 	server, plain := "mcp "+service.URL, "http "+service.URL
 	endpoint := []harness.Option{harness.Skills(`[{name: act, upstream: bad, path: /plain, method: GET}]`)}
 	script := []harness.Option{harness.File("bad.sh", faultScript)}
@@ -175,4 +170,14 @@ func TestAnUpstreamThatStallsOrNeverEndsCostsOnlyItsCall(t *testing.T) {
 			harness.Eventually(t, "the gateway to hang up", func() bool { return answering.Load() == 0 })
 		})
 	}
+}
+
+// faultService runs faultServer, and counts the requests that it is still answering.
+func faultService(t *testing.T) (*harness.Service, *atomic.Int64) {
+	answering := new(atomic.Int64)
+	return harness.NewService(t, func(w http.ResponseWriter, r *http.Request) {
+		answering.Add(1)
+		defer answering.Add(-1)
+		faultServer(w, r)
+	}), answering
 }
