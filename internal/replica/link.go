@@ -1,7 +1,6 @@
 package replica
 
 import (
-	"bytes"
 	"context"
 	"io"
 	"log/slog"
@@ -41,12 +40,16 @@ func (l *Link) Leaving() bool { return l.Node.options.Leaving() }
 // returns an error only if it has written nothing. Closing until, which may be
 // nil, ends an answer that is a stream.
 func (l *Link) Forward(w http.ResponseWriter, r *http.Request, body []byte, id string, until <-chan struct{}) (err error) {
+	ctx := r.Context()
 	proxy := httputil.ReverseProxy{
-		Rewrite:   func(p *httputil.ProxyRequest) { l.rewrite(p, body) },
-		Transport: roundTripper(func(out *http.Request) (*http.Response, error) { return l.Node.send(id, l.Service, out) }),
+		Rewrite: l.rewrite,
+		Transport: roundTripper(func(out *http.Request) (*http.Response, error) {
+			// The proxy's own context would pass the holder's 100 Continue on to the caller.
+			return l.Node.send(id, l.Service, out.WithContext(ctx), body)
+		}),
 		ModifyResponse: func(response *http.Response) error {
 			if until != nil && web.MediaType(response.Header) == web.EventStream {
-				response.Body = endOn(response.Request.Context(), until, response.Body)
+				response.Body = endOn(ctx, until, response.Body)
 			}
 			return nil
 		},
@@ -54,13 +57,13 @@ func (l *Link) Forward(w http.ResponseWriter, r *http.Request, body []byte, id s
 		ErrorLog:     slog.NewLogLogger(l.Node.options.Log.Handler(), slog.LevelDebug),
 	}
 	// The proxy drops the headers that Connection names, even those that the operator has set.
-	r = r.Clone(r.Context())
+	r = r.Clone(ctx)
 	r.Header.Del("Connection")
 	proxy.ServeHTTP(impatientWriter{w}, r)
 	return err
 }
 
-func (l *Link) rewrite(p *httputil.ProxyRequest, body []byte) {
+func (l *Link) rewrite(p *httputil.ProxyRequest) {
 	read := &facts{values: url.Values{}}
 	l.Inspect(read.attach(p.In))
 	header := p.Out.Header
@@ -68,12 +71,7 @@ func (l *Link) rewrite(p *httputil.ProxyRequest, body []byte) {
 	if header[headerProto] = p.In.Header[headerProto]; p.In.TLS != nil {
 		header.Set(headerProto, "https")
 	}
-	header.Del("Expect")
-	p.Out.Body, p.Out.ContentLength, p.Out.TransferEncoding, p.Out.Trailer = nil, int64(len(body)), nil, nil
-	if len(body) > 0 {
-		p.Out.GetBody = func() (io.ReadCloser, error) { return io.NopCloser(bytes.NewReader(body)), nil }
-		p.Out.Body, _ = p.Out.GetBody()
-	}
+	p.Out.TransferEncoding, p.Out.Trailer = nil, nil
 }
 
 type roundTripper func(*http.Request) (*http.Response, error)

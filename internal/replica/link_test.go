@@ -25,6 +25,9 @@ func linked(t *testing.T, handler http.HandlerFunc) func(*http.Request, []byte) 
 	return func(r *http.Request, body []byte) (string, error) {
 		answer := httptest.NewRecorder()
 		err := sender.Forward(answer, r, body, holder.Node.ID, nil)
+		if answer.Code != http.StatusOK {
+			t.Errorf("the first status was %d", answer.Code)
+		}
 		return answer.Body.String(), err
 	}
 }
@@ -43,6 +46,7 @@ func TestBodiesThatWaitHoldUpNoOther(t *testing.T) {
 	t.Parallel()
 	forward := linked(t, func(w http.ResponseWriter, r *http.Request) {
 		if r.URL.Path == "/wait" {
+			_, _ = r.Body.Read(make([]byte, 1))
 			<-r.Context().Done()
 		} else {
 			_, _ = io.Copy(w, r.Body)

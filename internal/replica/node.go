@@ -13,14 +13,12 @@ import (
 	"errors"
 	"fmt"
 	"log/slog"
-	"net"
 	"net/http"
 	"slices"
 	"sync"
 	"time"
 
 	"github.com/ctxgate/ctxgate/internal/db"
-	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/seal"
 )
 
@@ -87,7 +85,10 @@ func Join(ctx context.Context, options Options) (*Node, error) {
 		SendPingTimeout: patience, PingTimeout: patience,
 		MaxConcurrentStreams: maxStreams, MaxReceiveBufferPerStream: streamWindow, MaxReceiveBufferPerConnection: connectionWindow,
 	}
-	n.transport = &http.Transport{DialTLSContext: n.dial, Protocols: &protocols, HTTP2: http2, DisableCompression: true, IdleConnTimeout: time.Minute}
+	n.transport = &http.Transport{
+		DialTLSContext: n.dial, Protocols: &protocols, HTTP2: http2, DisableCompression: true,
+		IdleConnTimeout: time.Minute, ExpectContinueTimeout: time.Minute,
+	}
 	n.server = &http.Server{
 		Handler: http.HandlerFunc(n.serve), Protocols: &protocols, HTTP2: http2, ReadHeaderTimeout: patience,
 		ErrorLog: slog.NewLogLogger(options.Log.Handler(), slog.LevelDebug),
@@ -139,62 +140,4 @@ func (n *Node) serve(w http.ResponseWriter, r *http.Request) {
 	} else {
 		handler.ServeHTTP(w, r)
 	}
-}
-
-// ErrNotThere says that a replica has done nothing with a request: it is gone,
-// is leaving, or does not hold what was asked for.
-var ErrNotThere = errors.New("the replica does not take the request")
-
-// Decline answers another replica's request so that its sender gets ErrNotThere.
-func Decline(w http.ResponseWriter) {
-	w.Header().Set(headerDeclined, "1")
-	w.WriteHeader(http.StatusMisdirectedRequest)
-}
-
-func (n *Node) dial(ctx context.Context, network, address string) (net.Conn, error) {
-	config, err := mutualTLS(n.options.Sealer)
-	if err != nil {
-		return nil, err
-	}
-	conn, err := (&tls.Dialer{NetDialer: &net.Dialer{Timeout: patience}, Config: config}).DialContext(ctx, network, address)
-	if err != nil {
-		return nil, fmt.Errorf("%w: %w", ErrNotThere, err)
-	}
-	return conn, nil
-}
-
-// send makes a request of a replica's service. The request is send's to edit.
-func (n *Node) send(id, service string, request *http.Request) (*http.Response, error) {
-	ctx := request.Context()
-	address, err := n.roster.address(ctx, id)
-	if err != nil {
-		return nil, err
-	}
-	request.URL.Scheme, request.URL.Host = "https", address
-	request.Header.Set(headerReplica, id)
-	request.Header.Set(headerService, service)
-	response, err := n.transport.RoundTrip(request)
-	switch {
-	case errors.Is(err, ErrNotThere) && ctx.Err() == nil:
-		if n.roster.shun(id) {
-			n.options.Log.WarnContext(ctx, "a replica cannot be reached, so others take over from it; if it is running, check the network and its replica_address",
-				"replica", id, "address", address, "error", err.Error())
-		}
-		return nil, err
-	case err != nil:
-		return nil, lost(ctx, err)
-	case response.Header[headerDeclined] != nil:
-		response.Body.Close()
-		return nil, ErrNotThere
-	}
-	return response, nil
-}
-
-// lost is the error of a request that broke off. It has no RetryAfter, since only
-// the caller knows whether to try again.
-func lost(ctx context.Context, cause error) error {
-	if ctx.Err() != nil { // no replica is to blame
-		return fault.From(ctx.Err())
-	}
-	return &fault.Error{Code: fault.Unavailable, Message: "the replica that served the request was lost; the call may have run", Outage: true, Cause: cause}
 }

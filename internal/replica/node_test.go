@@ -48,7 +48,7 @@ func TestOnlyHoldersOfTheKeyAreServed(t *testing.T) {
 	server.Offer("count", http.HandlerFunc(func(http.ResponseWriter, *http.Request) { served.Add(1) }))
 	ask := func(from *Node, service string) error {
 		request, _ := http.NewRequestWithContext(t.Context(), http.MethodGet, "/", nil)
-		response, err := from.send(server.ID, service, request)
+		response, err := from.send(server.ID, service, request, nil)
 		if err == nil {
 			response.Body.Close()
 		}

@@ -72,11 +72,11 @@ func (r *Relay) send(ctx context.Context, holder string, o *order, sink upstream
 	if err := gob.NewEncoder(&body).Encode(o); err != nil {
 		return nil, err
 	}
-	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "/", &body)
+	request, err := http.NewRequestWithContext(ctx, http.MethodPost, "/", nil)
 	if err != nil {
 		return nil, err
 	}
-	response, err := r.Node.send(holder, r.Service, request)
+	response, err := r.Node.send(holder, r.Service, request, body.Bytes())
 	if err != nil {
 		return nil, err
 	}
