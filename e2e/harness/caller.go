@@ -176,9 +176,3 @@ func (r Reply) Refusal() JSON {
 	}
 	return ""
 }
-
-// Apart is the caller with connections of its own.
-func (c Caller) Apart() Caller {
-	c.client = NewCaller(c.t, "").client
-	return c
-}

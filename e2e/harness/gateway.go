@@ -14,7 +14,9 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
+	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"testing"
@@ -176,10 +178,27 @@ func (s *setup) caddyfile(block string) string {
 	return process.Caddyfile(s.site + "ctxgate {\n" + block + s.block + "\n}")
 }
 
-// Reconfigure replaces the block and reloads.
-func (g *Gateway) Reconfigure(block string) error {
-	Check(g.t, g.WriteFile("Caddyfile", g.setup.caddyfile(block)))
-	return g.Reload()
+// started matches what `run` and `sidecar` print last as they start.
+var started = regexp.MustCompile(`serving initial configuration|MCP is served at`)
+
+// Start runs the gateway and waits until it has opened its data, which may be
+// after it listens. It may follow Stop or Kill.
+func (g *Gateway) Start() error {
+	g.t.Helper()
+	earlier := len(g.Logs())
+	if err := g.Process.Start(); err != nil {
+		return err
+	}
+	Eventually(g.t, "the gateway to start", func() bool { return started.MatchString(g.Logs()[earlier:]) })
+	return nil
+}
+
+// Restart stops the gateway and starts it again.
+func (g *Gateway) Restart() error {
+	if err := g.Stop(); err != nil {
+		return err
+	}
+	return g.Start()
 }
 
 // As is a caller whose token has these org_id, sub and scope claims.
@@ -243,11 +262,18 @@ func Check(t testing.TB, err error) {
 // Eventually waits for a condition that gives no signal of its own.
 func Eventually(t testing.TB, what string, holds func() bool) {
 	t.Helper()
-	for deadline := time.Now().Add(30 * time.Second); !holds(); time.Sleep(20 * time.Millisecond) {
+	for deadline := time.Now().Add(time.Minute); !holds(); time.Sleep(20 * time.Millisecond) {
 		if time.Now().After(deadline) {
 			t.Fatalf("waited in vain for %s", what)
 		}
 	}
+}
+
+// AwaitAnswer repeats a request until it is answered with the status, and returns that answer.
+func AwaitAnswer(t testing.TB, status int, request func() Reply) (reply Reply) {
+	t.Helper()
+	Eventually(t, "the status "+strconv.Itoa(status), func() bool { reply = request(); return reply.Status == status })
+	return reply
 }
 
 // Contains fails the test unless the text holds all the parts.

@@ -52,23 +52,27 @@ func Caddyfile(site string) string {
 	return "{\n\tadmin 127.0.0.1:{$ADMIN_PORT}\n\tauto_https off\n}\nhttp://:{$PORT} {\n\tbind 127.0.0.1\n" + site + "\n}\n"
 }
 
-var taken sync.Map
+// claims holds a UDP socket for each port that FreePort has returned.
+var claims sync.Map
 
-// FreePort returns a loopback port that is free and that it has not returned
-// before. It is below those that systems hand out, so that it stays free.
+// FreePort returns a loopback TCP port that stays free. It is below those that
+// systems hand out, and no other call returns it, in any process, while this one runs.
 func FreePort() (port int, err error) {
 	const first, count, attempts = 10_000, 20_000, 100
 	for range attempts {
 		port = first + rand.IntN(count)
-		if _, seen := taken.LoadOrStore(port, true); seen {
+		address := "127.0.0.1:" + strconv.Itoa(port)
+		var claim net.PacketConn
+		if claim, err = net.ListenPacket("udp", address); err != nil {
 			continue
 		}
+		claims.Store(port, claim)
 		var listener net.Listener
-		if listener, err = net.Listen("tcp", "127.0.0.1:"+strconv.Itoa(port)); err == nil {
+		if listener, err = net.Listen("tcp", address); err == nil {
 			return port, listener.Close()
 		}
 	}
-	return 0, errors.Join(errors.New("no port is free"), err)
+	return 0, fmt.Errorf("no port is free: %w", err)
 }
 
 // New prepares a run without starting it. The caller closes it.
