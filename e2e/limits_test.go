@@ -68,3 +68,15 @@ func TestRequestsWithoutALoginAreBounded(t *testing.T) {
 	limitsWantRefusal(t, g.Get("/.well-known/oauth-protected-resource/mcp"), "for this address")
 	g.As("acme", "ann").Get("/mcp/contexts").Want(200, "")
 }
+
+func TestARefusedCompletionSpendsNoQuota(t *testing.T) {
+	t.Parallel()
+	_, _, url := upstreamDepot(t, harness.Modern)
+	g := harness.Start(t, harness.Tenants+"auth keys\nlimit skill brief {\nrate 1/h\n}\nupstream depot mcp "+url)
+	complete := func(c harness.Caller) harness.Reply {
+		return c.MCP(harness.Modern).Call("completion/complete", `{"ref":{"type":"ref/prompt","name":"brief"},"argument":{"name":"topic","value":""}}`)
+	}
+	complete(g.Bearer(accessRun(t, g, "keys create --owner ci --tenant acme --scopes read:skills,invoke:echo"))).Want(403, `{"error":"insufficient_scope"}`)
+	complete(g.As("acme", "ann")).Want(200, `{"result":{"completion":{"values":["acme"]}}}`)
+	limitsWantRefusal(t, complete(g.As("acme", "ann")), "1/h for this skill")
+}
