@@ -18,7 +18,7 @@ const backupBlock = harness.Tenants + "auth keys\nsensitive user_id\n"
 
 func backupStart(t *testing.T, options ...harness.Option) *harness.Gateway {
 	g := harness.Start(t, backupBlock, append(options, harness.Skills("- {name: notes, search: {collection: notes}}"))...)
-	g.Get("/mcp/jwks.json").Want(200, "") // it listens before it has made its tables
+	g.Get("/mcp/jwks.json").Want(200, "") // which makes its first key
 	return g
 }
 
@@ -59,7 +59,6 @@ func backupFill(t *testing.T, g *harness.Gateway, word string) (d backupData) {
 	ledgerRun(t, g, "disable", "tenant", "off-"+word)
 	d.receipt = backupSearch(ann.ContextID("task").With("X-MCP-Receipt", "true")).Want(200, "").Body
 	d.found, d.signer = d.receipt.Get("results"), g.Get("/mcp/jwks.json").Get("keys.0.kid").Text()
-	harness.Eventually(t, "the switch", func() bool { return backupSearch(g.As("off-"+word, "bob")).Status == 403 })
 	d.want(t, g)
 	return d
 }
@@ -79,11 +78,13 @@ func (d backupData) want(t *testing.T, g *harness.Gateway) {
 		}
 	}
 	backupSearch(g.As("only-"+d.word, "bob")).Want(200, `{"results":[{"id":"a"}]}`)
-	ann.Get("/mcp/contexts/plan").Want(200, `{"notes":{"topic":"`+d.word+`"}}`)
+	harness.Eventually(t, "the gateway to notice a restore", func() bool {
+		return ann.Get("/mcp/contexts/plan").Body.Has(`{"notes":{"topic":"` + d.word + `"}}`)
+	})
 	ann.Get("/mcp/contexts/task").Want(200, `{"calls":[{"receipt":`+string(d.receipt.Get("context_provenance.receipt"))+`}]}`)
 	routeWant(t, ann, searchFor(d.word), "skill")
 	backupSearch(g.Bearer(d.key)).Want(200, "")
-	backupSearch(g.As("off-"+d.word, "bob")).Want(403, "")
+	harness.Eventually(t, "the switch", func() bool { return backupSearch(g.As("off-"+d.word, "bob")).Status == 403 })
 }
 
 func (d backupData) wantGone(t *testing.T, g *harness.Gateway) {

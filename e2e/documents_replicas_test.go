@@ -186,8 +186,7 @@ func TestNoSearchIsAnsweredWithoutPostgreSQL(t *testing.T) {
 	ann.Post("/mcp/tools/find", searchFor("valve")).Want(503, `{"error":"unavailable"}`)
 	ann.Post("/mcp/collections/kb/documents", `[{"id":"b","text":"valve"}]`).Want(503, `{"error":"unavailable"}`)
 	server.Start()
-	harness.Eventually(t, "searches to work again", func() bool { return ann.Post("/mcp/tools/find", searchFor("valve")).Status == 200 })
-	searchWant(t, ann, "find", searchFor("valve"), "a")
+	harness.AwaitAnswer(t, 200, func() harness.Reply { return ann.Post("/mcp/tools/find", searchFor("valve")) }).Want(200, `{"results":[{"id":"a"}]}`)
 }
 
 // documentsExample starts one of the Caddyfiles of examples/replicas.
@@ -243,5 +242,11 @@ func TestTheBalancerSpreadsTenantsOverReplicas(t *testing.T) {
 	searchAll(func(string) string { return "" })
 	searchAll(func(string) string { return "tenant0" })
 	replicas[0].Kill()
+	// A request that is sent on a dead connection may have run, so no balancer repeats it.
+	harness.Eventually(t, "the balancer to close its ends", func() bool {
+		const closeWait = "08"
+		sockets, _ := os.ReadFile("/proc/net/tcp") // only Linux tells
+		return !strings.Contains(string(sockets), fmt.Sprintf(":%04X %s ", replicas[0].Port, closeWait))
+	})
 	searchAll(own)
 }

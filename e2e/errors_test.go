@@ -69,6 +69,5 @@ func TestFailureNamesThePartOrTheLimit(t *testing.T) {
 
 	harness.Check(t, g.Reconfigure(strings.Replace(harness.JWT, "jwks.json", fmt.Sprintf("http://127.0.0.1:%d/keys", closed), 1)+
 		"upstream absent http "+silent.URL+"\nupstream silent http "+silent.URL))
-	g.Caller = harness.NewCaller(t, g.URL) // a reload closes idle connections
 	doorSkill.call(g.As("acme", "ann"), "notes", `{"query":"x"}`, "").refused(t, 503, `{"error":"unavailable"}`)
 }

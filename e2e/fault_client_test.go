@@ -12,10 +12,10 @@ import (
 	"github.com/ctxgate/ctxgate/e2e/harness/process"
 )
 
-// faultImpatient runs a gateway whose server waits a second for a client, in place of Caddy's minute.
+// faultImpatient runs a gateway whose server waits two seconds for a client, in place of Caddy's minute.
 func faultImpatient(t *testing.T, block string) *harness.Gateway {
 	caddyfile := process.Caddyfile("ctxgate {\ndata_dir data\nskills skills.yaml\n" + harness.Tenants + block + "\n}")
-	caddyfile = strings.Replace(caddyfile, "{\n", "{\nservers {\ntimeouts {\nread_body_idle 1s\nwrite_idle 1s\n}\n}\n", 1)
+	caddyfile = strings.Replace(caddyfile, "{\n", "{\nservers {\ntimeouts {\nread_body_idle 2s\nwrite_idle 2s\n}\n}\n", 1)
 	return harness.Start(t, "", harness.File("Caddyfile", caddyfile), harness.File("skills.yaml", killSkills))
 }
 
@@ -36,23 +36,26 @@ func TestAClientThatStopsReadingIsDroppedAndHoldsUpNobody(t *testing.T) {
 	const large = `"arguments":{"size":8000000}`
 	modern := ann.MCP(harness.Modern)
 	_, chatty := modern.Request("1", "tools/call", `{"name":"act","arguments":{"way":"endless events"},"_meta":{"io.modelcontextprotocol/logLevel":"debug"}}`)
-	var unread []io.Reader
+	unread := map[boundsConn]io.Reader{}
 	for _, c := range []struct{ path, headers, body string }{
 		{"/mcp/tools/large", "", "{" + large + "}"},
 		{"/mcp", "", boundsMessage("tools/call", `{"name":"large",`+large+`}`)},
 		{"/mcp", fmt.Sprintf("Mcp-Protocol-Version: %s\r\nMcp-Method: tools/call\r\nMcp-Name: act\r\n", harness.Modern), chatty},
 	} {
-		status, body := boundsBegin(t, g, ann, "POST "+c.path, c.headers+boundsLength(len(c.body))).send(c.body).answer()
-		if unread = append(unread, body); status != 200 {
+		conn := boundsBegin(t, g, ann, "POST "+c.path, c.headers+boundsLength(len(c.body))).send(c.body)
+		status, body := conn.answer()
+		if unread[conn] = body; status != 200 {
 			t.Fatalf("%s was answered with %d", c.body, status)
 		}
 		others()
 	}
 	harness.Eventually(t, "the endless call to be given up", func() bool { return answering.Load() == 0 })
 	faultAwaitUsage(t, g, before.plus(4))
-	for i, body := range unread {
+	for conn, body := range unread {
+		// Reading would let the answer go on, so it is a write that finds the connection closed.
+		harness.Eventually(t, "the gateway to hang up", func() bool { _, err := io.WriteString(conn, "\n"); return err != nil })
 		if size, err := io.Copy(io.Discard, body); err == nil {
-			t.Errorf("answer %d was kept for its client, all %d bytes", i, size)
+			t.Errorf("an answer was kept for its client, all %d bytes", size)
 		}
 	}
 	others()

@@ -46,7 +46,7 @@ func TestAnUnreachableKeySetCostsOnlyTheTokensThatNeedIt(t *testing.T) {
 			jwtCall(key, "").Want(200, "")
 
 			down.Store(false)
-			faultAwaitAnswer(t, 200, func() harness.Reply { return jwtCall(rotated, "").Reply })
+			harness.AwaitAnswer(t, 200, func() harness.Reply { return jwtCall(rotated, "").Reply })
 		})
 	}
 }

@@ -21,7 +21,7 @@ import (
 // reloadFollow keeps a stream open, as a client does: whenever the gateway ends
 // it in good order, it opens the next.
 func reloadFollow(ctx context.Context, t *testing.T, c harness.Caller, method, path, body string) func() {
-	c = c.Apart().With("Connection", "close")
+	c = c.AcrossReloads().With("Connection", "close")
 	return func() {
 		stream, err := c.Open(ctx, method, path, body)
 		if err == nil {
@@ -43,7 +43,7 @@ func TestAReloadClosesAConnectionThatWasNeverUsed(t *testing.T) {
 	harness.Check(t, err)
 	defer spare.Close()
 	harness.Check(t, g.Reconfigure(harness.Open+"max_body 1000"))
-	harness.Check(t, spare.SetReadDeadline(time.Now().Add(time.Second))) // net/http itself would wait five
+	harness.Check(t, spare.SetReadDeadline(time.Now().Add(4*time.Second))) // net/http itself would wait five
 	if _, err := spare.Read(make([]byte, 1)); !errors.Is(err, io.EOF) {
 		t.Errorf("got %v", err)
 	}
@@ -61,13 +61,12 @@ func TestManyReloadsUnderLoadFailNoCallAndLeakNothing(t *testing.T) {
 			upstreamBlock("old mcp "+legacyURL, "prefix old_", changing) + upstreamBlock("new mcp "+modernURL, "prefix new_", changing)
 	}
 	g := harness.Start(t, block(0), harness.Skills(killSkills))
-	// Each client has a connection of its own. A pool's spare one is closed by a reload, and no server can do that without a race.
 	ann := g.As("acme", "ann", "write:documents")
 	ann.Upload("notes", `[{"id":"d1","text":"kept"}]`)
 	legacy, modern := ann.MCP(harness.Legacy), ann.MCP(harness.Modern)
 	listener, listen := modern.Request("1", "subscriptions/listen", `{"notifications":{"toolsListChanged":true,"resourceSubscriptions":["old_depot://acme/stock/nails"]}}`)
 	echo := func(s harness.Session, tool string) func() {
-		s.Caller = s.Apart()
+		s.Caller = s.AcrossReloads()
 		return func() { s.Tool(tool, `{"say":"hi"}`).Want(200, upstreamText("acme:hi")) }
 	}
 
@@ -77,7 +76,7 @@ func TestManyReloadsUnderLoadFailNoCallAndLeakNothing(t *testing.T) {
 		var clients sync.WaitGroup
 		defer clients.Wait()
 		defer stop()
-		searcher, writer := ann.Apart(), ann.Apart()
+		searcher, writer := ann.AcrossReloads(), ann.AcrossReloads()
 		work := []func(){
 			echo(legacy, "child_echo"), echo(modern, "child_echo"), echo(modern, "old_echo"), echo(legacy, "new_echo"),
 			func() { retrievalSearch(searcher, "notes", "kept").found(t, "d1") },

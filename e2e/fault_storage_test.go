@@ -93,9 +93,9 @@ func TestAFullDiskLetsNoCallRunUnrecorded(t *testing.T) {
 	find().Want(200, "")
 
 	faultLimitFiles(t, g, 0)
-	harness.Contains(t, faultAwaitAnswer(t, 503, find).Want(503, `{"error":"unavailable"}`).Get("message").Text(), "ledger")
+	harness.Contains(t, harness.AwaitAnswer(t, 503, find).Want(503, `{"error":"unavailable"}`).Get("message").Text(), "ledger")
 	faultLimitFiles(t, g, unix.RLIM_INFINITY)
-	faultAwaitAnswer(t, 200, find)
+	harness.AwaitAnswer(t, 200, find)
 	harness.Check(t, g.Stop())
 	if recorded := strings.Count(accessRun(t, g, "ledger export"), `"outcome":"ok"`); recorded != len(up.Calls()) {
 		t.Errorf("%d calls ran and %d are recorded", len(up.Calls()), recorded)

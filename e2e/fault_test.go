@@ -11,7 +11,6 @@ import (
 	"strconv"
 	"strings"
 	"testing"
-	"time"
 
 	"github.com/ctxgate/ctxgate/e2e/harness"
 )
@@ -66,6 +65,9 @@ func faultUsageOf(t *testing.T, g *harness.Gateway) faultUsage {
 // faultAwaitUsage waits until the gateway holds no more than it is allowed.
 func faultAwaitUsage(t *testing.T, g *harness.Gateway, allowed faultUsage) {
 	t.Helper()
+	if g.Postgres != "" {
+		allowed.Descriptors += 8 // one slow moment fills its pool of 16
+	}
 	var now faultUsage
 	defer func() { t.Logf("allowed %+v, and now %+v", allowed, now) }()
 	harness.Eventually(t, "the gateway to let go", func() bool {
@@ -77,16 +79,4 @@ func faultAwaitUsage(t *testing.T, g *harness.Gateway, allowed faultUsage) {
 // plus leaves room for so many pooled connections, and for those that the databases open when they first need them.
 func (u faultUsage) plus(connections int) faultUsage {
 	return faultUsage{u.Goroutines + 2*connections, u.Descriptors + connections + 8, u.Children}
-}
-
-// faultAwaitAnswer waits until a request is answered with the status, and returns that answer.
-func faultAwaitAnswer(t *testing.T, status int, request func() harness.Reply) (reply harness.Reply) {
-	t.Helper()
-	harness.Eventually(t, fmt.Sprint("the status ", status), func() bool {
-		if reply = request(); reply.Status != status {
-			time.Sleep(50 * time.Millisecond)
-		}
-		return reply.Status == status
-	})
-	return reply
 }

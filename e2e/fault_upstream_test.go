@@ -118,7 +118,7 @@ func faultGateway(t *testing.T, head string, refusal []string, options ...harnes
 // faultSurvive has `act` misbehave in each way at once, for a REST caller and one that takes a stream.
 func faultSurvive(t *testing.T, g *harness.Gateway, ways []string, refusal []string) {
 	act := func() harness.Reply { return g.Post("/mcp/tools/act", `{}`) }
-	faultAwaitAnswer(t, 200, act)
+	harness.AwaitAnswer(t, 200, act)
 	session := g.MCP(harness.Legacy)
 	session.Tool("find", `{}`).Want(200, `{"result":{"isError":null}}`)
 	faultCapMemory(t, g, 64)
@@ -138,7 +138,7 @@ func faultSurvive(t *testing.T, g *harness.Gateway, ways []string, refusal []str
 	}
 	g.Post("/mcp/tools/find", `{}`).Want(200, "")
 	calls.Wait()
-	harness.Contains(t, string(faultAwaitAnswer(t, 200, act).Body), "fine")
+	harness.Contains(t, string(harness.AwaitAnswer(t, 200, act).Body), "fine")
 	faultAwaitUsage(t, g, before.plus(4*len(ways)))
 }
 

@@ -121,6 +121,18 @@ func TestAFaultyUpstreamCostsOnlyItself(t *testing.T) {
 	t.Parallel()
 	scales := federationPages(t, map[string]string{"": `{"tools":[{"name":"weigh","inputSchema":{"type":"object"}},
 		{"name":"label","inputSchema":{"type":"object","properties":{"n":{"type":"whole"}}}}]}`})
+	down := harness.NewService(t, func(http.ResponseWriter, *http.Request) { panic(http.ErrAbortHandler) })
+	silent := harness.NewService(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
+	g := harness.Start(t, harness.Open+"upstream scales mcp "+scales.URL+"\nupstream silent mcp "+silent.URL+"\nupstream absent stdio ./no-such-program\n"+
+		upstreamBlock("silent_own mcp "+silent.URL, "lists per_owner")+"upstream down mcp "+down.URL)
+	s := g.MCP(harness.Modern)
+	s.Tool("weigh", `{}`).Want(200, upstreamText("weigh"))
+	upstreamLists(t, s, "weigh")
+	g.AwaitLog("withheld", "label", "properties.n.type")
+}
+
+func TestAnUpstreamThatIsDownAtTheStartJoinsWhenItIsBack(t *testing.T) {
+	t.Parallel()
 	var up atomic.Bool
 	late := harness.NewUpstream(t, harness.Modern)
 	late.Echo("wake", "")
@@ -131,13 +143,9 @@ func TestAFaultyUpstreamCostsOnlyItself(t *testing.T) {
 		}
 		serve(w, r)
 	})
-	silent := harness.NewService(t, func(_ http.ResponseWriter, r *http.Request) { <-r.Context().Done() })
-	g := harness.Start(t, harness.Open+"upstream scales mcp "+scales.URL+"\nupstream silent mcp "+silent.URL+"\nupstream absent stdio ./no-such-program\n"+
-		upstreamBlock("silent_own mcp "+silent.URL, "lists per_owner")+upstreamBlock("down mcp "+down.URL+"/modern", "prefix down_"))
+	g := harness.Start(t, harness.Open+"upstream scales mcp "+federationOffering(t, "weigh").URL+"\n"+upstreamBlock("down mcp "+down.URL+"/modern", "prefix down_"))
 	s := g.MCP(harness.Modern)
-	s.Tool("weigh", `{}`).Want(200, upstreamText("weigh"))
 	upstreamLists(t, s, "weigh")
-	g.AwaitLog("withheld", "label", "properties.n.type")
 	s.Tool("down_wake", `{}`).Refusal().Want(t, `{"error":"upstream_failed"}`)
 	up.Store(true)
 	g.AwaitLog("the upstream is back")
@@ -174,7 +182,7 @@ func TestListsThatDifferBetweenOwnersStayTheirOwn(t *testing.T) {
 
 	next := protocolListen(t, ann, `{"toolsListChanged":true}`)
 	servers["acme"].Echo("acme_forecast", "")
-	next().Want(t, `{"method":"notifications/tools/list_changed"}`)
+	protocolAwaitTool(t, ann, next, "acme_forecast")
 	upstreamLists(t, ann, "acme_forecast", "acme_report", "own__status", "status")
 
 	out, err := g.Run("pin", "own", "--context", "tenant_id=acme")
@@ -202,7 +210,9 @@ func TestTheFirstListHasEveryUpstreamsTools(t *testing.T) {
 	for i := range upstreams {
 		block += upstreamBlock(fmt.Sprint("u", i, " mcp ", up.URL), fmt.Sprint("prefix u", i, "_"))
 	}
-	if listed := len(harness.Start(t, block).MCP(harness.Modern).Tools()); listed != upstreams*20 {
+	g := harness.Prepare(t, block)
+	harness.Check(t, g.Process.Start()) // which returns as soon as it listens
+	if listed := len(g.MCP(harness.Modern).Tools()); listed != upstreams*20 {
 		t.Errorf("%d tools are listed", listed)
 	}
 }

@@ -119,6 +119,7 @@ func TestATenantIsExportedBackedUpErasedAndRestored(t *testing.T) {
 		ingestRun(t, g, "", "keys create --owner bot --field user_id=bot --tenant "+tenant)
 	}
 	routeWant(t, ann, searchFor("wombat"), "wombat")
+	ann.Get("/mcp/contexts/wombat").Want(200, "") // which writes out the ledger
 	harness.Contains(t, ingestRun(t, g, "yes\n", "tenant erase acme"), "Erased 1 document, 1 context and 1 registered skill")
 	harness.Check(t, filepath.WalkDir(filepath.Join(g.Dir, "data"), func(path string, _ os.DirEntry, err error) error {
 		if data, _ := os.ReadFile(path); strings.Contains(string(data), "wombat") {

@@ -60,12 +60,9 @@ func ledgerExport(t *testing.T, g *harness.Gateway, flags ...string) harness.JSO
 // ledgerAwait waits until the exported records match a pattern.
 func ledgerAwait(t *testing.T, g *harness.Gateway, pattern string, flags ...string) {
 	t.Helper()
-	for range 20 {
-		if ledgerExport(t, g, flags...).Has(pattern) {
-			return
-		}
-	}
-	ledgerExport(t, g, flags...).Want(t, pattern)
+	var records harness.JSON
+	defer func() { t.Helper(); records.Want(t, pattern) }() // to show the difference
+	harness.Eventually(t, "the records", func() bool { records = ledgerExport(t, g, flags...); return records.Has(pattern) })
 }
 
 func TestTraceShowsWhatWasAskedDecidedAndAnswered(t *testing.T) {
@@ -231,7 +228,7 @@ func TestCallsAreRefusedWhileTheLedgerCannotBeWritten(t *testing.T) {
 func TestTheLedgerKeepsItsRecordsOverAReloadUntilTheyExpire(t *testing.T) {
 	t.Parallel()
 	g, up := ledgerGateway(t, "")
-	ann := g.As("acme", "ann").With("Connection", "close") // a reload closes idle ones
+	ann := g.As("acme", "ann")
 	ledgerReport(ann)
 	harness.Check(t, g.Reconfigure(ledgerBlock(up)+"ledger {\narguments\n}"))
 	ledgerReport(ann)

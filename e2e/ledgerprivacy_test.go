@@ -78,6 +78,6 @@ func TestNeitherASiblingNorARejectedReloadShortensRetention(t *testing.T) {
 		return clock.As("acme", "ann", "read:ledger").Get(consoleAPI+"calls").Want(200, "").Get("calls.0") == ""
 	})
 	for _, g := range []*harness.Gateway{shared, reloaded} {
-		ledgerExport(t, g, "--data-dir", "data").Want(t, `[{"outcome":"not_found"}]`)
+		ledgerAwait(t, g, `[{"outcome":"not_found"}]`, "--data-dir", "data")
 	}
 }

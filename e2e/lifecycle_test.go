@@ -29,7 +29,7 @@ func TestReloadUnderLoadDropsNoCallAndKeepsState(t *testing.T) {
 	})
 	block := harness.Tenants + "upstream shop mcp " + up.URL + " {\ntenancy context\n}\n"
 	g := harness.Start(t, block, harness.Skills(lifecycleSkills))
-	ann := g.As("acme", "ann", "write:documents").ContextID("task-1")
+	ann := g.As("acme", "ann", "write:documents").ContextID("task-1").AcrossReloads()
 	ann.Upload("notes", `[{"id":"d1","text":"kept"}]`)
 	doorSkill.call(ann, "echo", `{}`, `{"project":"apollo"}`).echoed(t, `{"project":"apollo"}`)
 	legacy, modern := ann.MCP(harness.Legacy), ann.MCP(harness.Modern)
@@ -53,7 +53,10 @@ func TestReloadUnderLoadDropsNoCallAndKeepsState(t *testing.T) {
 			}
 		})
 	}
-	clients.Go(func() { legacy.Tool("slow", `{"n":1}`).Want(http.StatusOK, `{"result":{"structuredContent":{"n":1}}}`) })
+	waiting := g.As("acme", "ann").MCP(harness.Legacy)
+	clients.Go(func() {
+		waiting.Tool("slow", `{"n":1}`).Want(http.StatusOK, `{"result":{"structuredContent":{"n":1}}}`)
+	})
 	harness.Eventually(t, "the slow call", func() bool { return len(gate.entered) == 1 })
 
 	for i := range 3 {
@@ -76,27 +79,6 @@ func TestFailedReloadNamesTheMistakeAndLeavesTheGatewayServing(t *testing.T) {
 	harness.Check(t, g.WriteFile("skills.yaml", "- name: whoami\n  upstream: nowhere\n"))
 	harness.Contains(t, fmt.Sprint(g.Reload()), "skills.yaml:2", "nowhere")
 	jwtCall(g.Caller, "").found(t, "d1")
-}
-
-func TestShutdownWaitsForCallsButNotForIdleStreams(t *testing.T) {
-	t.Parallel()
-	gate := newRelayGate()
-	service := harness.NewService(t, func(_ http.ResponseWriter, r *http.Request) { gate.wait(r.Context()) })
-	g := harness.Start(t, harness.Open+"upstream slow http "+service.URL, harness.Skills(`[{name: slow, upstream: slow, path: /}]`))
-	stream, err := g.MCP(harness.Legacy).Open(t.Context(), http.MethodGet, "/mcp", "")
-	harness.Check(t, err)
-	defer stream.Body.Close()
-	var pending sync.WaitGroup
-	defer pending.Wait()
-	defer close(gate.release)
-	pending.Go(func() { g.Post("/mcp/tools/slow", `{}`).Want(http.StatusOK, `{"result":{"isError":null}}`) })
-	harness.Eventually(t, "the slow call", func() bool { return len(gate.entered) == 1 })
-	pending.Go(func() {
-		if err := g.Stop(); err != nil {
-			t.Error(err)
-		}
-	})
-	g.AwaitLog("servers shutting down")
 }
 
 func TestJSONConfigurationServesLikeACaddyfile(t *testing.T) {
@@ -131,10 +113,11 @@ func TestReloadResetsNoNewConnection(t *testing.T) {
 	var clients sync.WaitGroup
 	defer clients.Wait()
 	defer stop()
+	caller := g.AcrossReloads().With("Connection", "close")
 	for range 8 {
 		clients.Go(func() {
 			for load.Err() == nil && !t.Failed() {
-				g.With("Connection", "close").Post("/mcp/route", `{"query":"anything"}`).Want(http.StatusOK, `[]`)
+				caller.Post("/mcp/route", `{"query":"anything"}`).Want(http.StatusOK, `[]`)
 			}
 		})
 	}

@@ -17,7 +17,7 @@ func metricsScrape(t *testing.T, g *harness.Gateway) string {
 func TestMetricsCountAcrossAReloadAndHoldNothingThatACallerChose(t *testing.T) {
 	t.Parallel()
 	g, up := ledgerGateway(t, "")
-	ann := g.As("chosen-tenant", "chosen-user").ContextID("chosen-id").With("Connection", "close") // a reload closes idle ones
+	ann := g.As("chosen-tenant", "chosen-user").ContextID("chosen-id")
 	ledgerReport(ann).Want(200, "")
 	harness.Check(t, g.Reconfigure(ledgerBlock(up)+"mode adaptive"))
 	ledgerReport(ann).Want(200, "")

@@ -7,11 +7,13 @@ import (
 	"strings"
 	"sync"
 	"testing"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
 	"github.com/ctxgate/ctxgate/e2e/harness"
 	"github.com/ctxgate/ctxgate/internal/mcp"
+	"github.com/ctxgate/ctxgate/internal/wait"
 )
 
 const protocolElicits = harness.JSON(`{"elicitation":{}}`)
@@ -36,6 +38,27 @@ func protocolListen(t *testing.T, s harness.Session, filter string) (next func()
 	next = protocolStream(t, caller, http.MethodPost, body)
 	next().Want(t, `{"params":{"notifications":`+filter+`}}`)
 	return next
+}
+
+// protocolNext skips to a stream's next message of a method, and is "" at its end.
+func protocolNext(next func() harness.JSON, method string) harness.JSON {
+	for {
+		if event := next(); event == "" || event.Get("method").Text() == method {
+			return event
+		}
+	}
+}
+
+// protocolAwaitTool lists the tools at each notice, as a client does, until one is
+// there. A change can bring two notices: one when it is seen, and one when it is announced.
+func protocolAwaitTool(t *testing.T, s harness.Session, next func() harness.JSON, name string) {
+	t.Helper()
+	for protocolNext(next, mcp.ToolsChanged) != "" {
+		if s.Tools()[name] != "" {
+			return
+		}
+	}
+	t.Errorf("no notice led to %s", name)
 }
 
 // protocolBridges runs a test for a client and an upstream of each era.
@@ -105,6 +128,23 @@ func protocolWatch(t *testing.T, s harness.Session, uri string) (next func() har
 	return next
 }
 
+// protocolKeepUpdating announces updates until it is stopped. A legacy server
+// drops those that come before its client's stream has arrived.
+func protocolKeepUpdating(t *testing.T, server *sdk.Server, uris ...string) (stop func()) {
+	ctx, cancel := context.WithCancel(t.Context())
+	var updating sync.WaitGroup
+	updating.Go(func() {
+		wait.Every(ctx, 10*time.Millisecond, func() {
+			for _, uri := range uris {
+				if err := server.ResourceUpdated(t.Context(), &sdk.ResourceUpdatedNotificationParams{URI: uri}); err != nil {
+					t.Error(err)
+				}
+			}
+		})
+	})
+	return func() { cancel(); updating.Wait() }
+}
+
 func TestUpdatesReachOnlyTheirSubscribers(t *testing.T) {
 	protocolBridges(t, func(t *testing.T, g *harness.Gateway, era string, server *sdk.Server) {
 		const nails, bolts = "depot://acme/stock/nails", "depot://zenith/stock/bolts"
@@ -116,14 +156,15 @@ func TestUpdatesReachOnlyTheirSubscribers(t *testing.T) {
 			caller, body := zoe.Request("2", mcp.Listen, `{"notifications":{"resourceSubscriptions":["`+nails+`"]}}`)
 			protocolStream(t, caller, http.MethodPost, body)().Want(t, `{"params":{"notifications":{"resourceSubscriptions":null}}}`)
 		}
-		for _, uri := range []string{nails, bolts} {
-			harness.Check(t, server.ResourceUpdated(t.Context(), &sdk.ResourceUpdatedNotificationParams{URI: uri}))
+		stop := protocolKeepUpdating(t, server, nails, bolts)
+		protocolNext(annNext, mcp.ResourceUpdated).Want(t, `{"params":{"uri":"`+nails+`"}}`)
+		for range 2 { // of which the second follows one for ann
+			protocolNext(zoeNext, mcp.ResourceUpdated).Want(t, `{"params":{"uri":"`+bolts+`"}}`)
 		}
-		annNext().Want(t, `{"params":{"uri":"`+nails+`"}}`)
-		zoeNext().Want(t, `{"params":{"uri":"`+bolts+`"}}`)
+		stop()
 
 		(&harness.Upstream{Server: server}).Echo("new_"+era, `{"type":"object","properties":{"tenant_id":{"type":"string"}}}`)
-		annNext().Want(t, `{"method":"notifications/tools/list_changed"}`)
+		protocolAwaitTool(t, ann, annNext, "new_"+era)
 		ann.Tool("new_"+era, `{}`).Want(200, `{"result":{"structuredContent":{"tenant_id":"acme"}}}`)
 	})
 }

@@ -115,13 +115,13 @@ func TestOfficialClientsNeedNoStickyRouting(t *testing.T) {
 		upstreamBlock("child stdio "+upstreamCommand(t), "prefix child_"))
 	for _, transport := range []string{harness.Modern, harness.Legacy, "sse"} {
 		t.Run(transport, func(t *testing.T) {
-			heard := make(chan string, 16)
+			heard, updated := make(chan string, 16), new(atomic.Value)
 			options := &sdk.ClientOptions{
 				ElicitationHandler: func(context.Context, *sdk.ElicitRequest) (*sdk.ElicitResult, error) {
 					return &sdk.ElicitResult{Action: "accept", Content: map[string]any{"word": "yes"}}, nil
 				},
 				ProgressNotificationHandler: func(_ context.Context, r *sdk.ProgressNotificationClientRequest) { heard <- r.Params.Message },
-				ResourceUpdatedHandler:      func(_ context.Context, r *sdk.ResourceUpdatedNotificationRequest) { heard <- r.Params.URI },
+				ResourceUpdatedHandler:      func(_ context.Context, r *sdk.ResourceUpdatedNotificationRequest) { updated.Store(r.Params.URI) },
 			}
 			ann := set.as("acme", "ann").For(t)
 			var client *sdk.ClientSession
@@ -162,9 +162,8 @@ func TestOfficialClientsNeedNoStickyRouting(t *testing.T) {
 			harness.Check(t, client.Subscribe(t.Context(), &sdk.SubscribeParams{URI: uri}))
 			harness.Eventually(t, "an update", func() bool {
 				harness.Check(t, server.ResourceUpdated(t.Context(), &sdk.ResourceUpdatedNotificationParams{URI: uri}))
-				return len(heard) > 0
+				return updated.Load() == uri
 			})
-			replicaAwait(t, heard, uri)
 		})
 	}
 }

@@ -42,7 +42,9 @@ func TestReverseProxyBalancesAPoolAndChecksItsHealth(t *testing.T) {
 	}
 	harness.Marshal(upstreamSent(sound, "tools/call")[0].Header).Want(t, `{"Authorization":null}`)
 	sick.Store(true)
-	g.AwaitLog("status code out of tolerances")
+	harness.Eventually(t, "two turns without the sick member", func() bool {
+		return s.Tool("echo", `{}`).Refusal()+s.Tool("echo", `{}`).Refusal() == "" && strings.Contains(g.Logs(), "status code out of tolerances")
+	})
 	callMany()
 }
 

@@ -95,9 +95,9 @@ func TestWhatOneReplicaAcknowledgesHoldsOnTheOther(t *testing.T) {
 
 		bob.ContextID("plan").Post("/mcp/tools/report", `{"context":{"year":2024}}`).Want(200, "")
 		sharedRun(t, a, "disable", "tenant", "globex")
-		bob.Post("/mcp/tools/report", `{}`).Want(403, "")
+		harness.Eventually(t, "the switch", func() bool { return bob.Post("/mcp/tools/report", `{}`).Status == 403 })
 		sharedRun(t, a, "enable", "tenant", "globex")
-		bob.Get("/mcp/contexts/plan").Want(200, "")
+		harness.Eventually(t, "the switch", func() bool { return bob.Get("/mcp/contexts/plan").Status == 200 })
 		sharedRun(t, a, "tenant", "erase", "globex", "--yes")
 		bob.Get("/mcp/contexts/plan").Want(404, "")
 	})

@@ -171,6 +171,7 @@ func TestPayloadNarrowsTheGrant(t *testing.T) {
 		sqlAnswer(call.query(count+"SELECT i FROM n", `{"constraints":{"max_rows":2}}`)).Want(t, `{"rows":[[1],[2]],"truncated":true,"truncated_by":"max_rows"}`)
 		sqlAnswer(call.query(count+"SELECT i FROM n", `{"constraints":{"max_rows":5000}}`)).Want(t, `{"row_count":100,"truncated":true}`)
 		contextsRefused(t, call.query(count+"SELECT count(*) FROM n", `{"constraints":{"timeout_ms":30}}`), "upstream_timeout", "30")
+		harness.Eventually(t, "the query to stop", func() bool { return call.query("SELECT 1", `null`).Refusal() == "" })
 
 		for payload, want := range map[string][]string{
 			`{"constraints":{"filter":"1=1) OR (1=1"}}`:                                                                    {"invalid_request", "filter"},

@@ -198,6 +198,7 @@ func TestTimeoutsCancelTheUpstreamCall(t *testing.T) {
 	g := harness.Start(t, harness.Open+upstreamBlock("a mcp "+url, "prefix a_")+upstreamBlock("b mcp "+url, "prefix b_", "timeout 700ms"),
 		harness.Skills("- {name: hang, upstream: a, timeout_ms: 600}"))
 	s := g.MCP(harness.Legacy)
+	harness.Eventually(t, "the list, which has the same timeout", func() bool { return s.Tools()["b_hang"] != "" })
 	for i, tool := range [][2]string{{"a_hang", "600ms"}, {"b_hang", "700ms"}} {
 		refusal := s.Tool(tool[0], `{}`).Refusal()
 		refusal.Want(t, `{"error":"upstream_timeout"}`)

@@ -76,14 +76,15 @@ func TestARateRefillsOnceForAllReplicas(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			all := replicas(t, Limit{Per: Tenant, Rate: Rate{200, time.Second}})
+			const enough = 400 // the burst, and a second of the rate
 			var admitted, calls atomic.Int64
 			var callers sync.WaitGroup
 			began := time.Now()
 			for range 300 { // enough to go on asking while refusals are held back
 				callers.Go(func() {
-					ctx, cancel := context.WithDeadline(t.Context(), began.Add(2*time.Second))
+					ctx, cancel := context.WithDeadline(t.Context(), began.Add(time.Minute))
 					defer cancel()
-					for ctx.Err() == nil {
+					for ctx.Err() == nil && admitted.Load() < enough {
 						pass, err := all[replicaOf(int(calls.Add(1)))].Admit(ctx, ann)
 						if pass.Done(); err == nil {
 							admitted.Add(1)
@@ -92,8 +93,8 @@ func TestARateRefillsOnceForAllReplicas(t *testing.T) {
 				})
 			}
 			callers.Wait()
-			if most := 200 + 200*time.Since(began).Seconds(); admitted.Load() <= 200 || float64(admitted.Load()) > 1.1*most {
-				t.Errorf("%d calls passed, want more than the burst and at most %.0f", admitted.Load(), most)
+			if most := 200 + 200*time.Since(began).Seconds(); admitted.Load() < enough || float64(admitted.Load()) > 1.1*most {
+				t.Errorf("%d calls passed, want from %d to %.0f", admitted.Load(), enough, most)
 			} else {
 				t.Logf("%d calls passed of %.0f", admitted.Load(), most)
 			}

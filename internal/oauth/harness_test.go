@@ -43,6 +43,7 @@ type rig struct {
 	testing.TB
 	provider *oauthtest.Provider
 	browser  *oauthtest.Browser
+	client   *http.Client // not the default one, whose connections any server's Close cuts
 	config   Config
 	url      string
 	where    db.Location
@@ -66,6 +67,7 @@ func newRig(t testing.TB, changes ...func(*Config)) *rig {
 	r := &rig{TB: t, provider: oauthtest.NewProvider(t, ann()), browser: oauthtest.NewBrowser(t), where: testdb.Location(t)}
 	front := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, request *http.Request) { r.server().ServeHTTP(w, request) }))
 	t.Cleanup(front.Close)
+	r.client = front.Client()
 	r.url, r.config = front.URL, Config{
 		PublicURL: front.URL, Issuer: r.provider.Issuer(), ClientID: r.provider.ClientID, ClientSecret: r.provider.ClientSecret,
 		Allow:  `claims.email.endsWith("@example.com")`,
@@ -142,7 +144,7 @@ func (r *rig) send(method, address, body string, headers ...string) (a answer) {
 	for i := 0; i < len(headers); i += 2 {
 		request.Header.Set(headers[i], headers[i+1])
 	}
-	response, err := http.DefaultClient.Do(request)
+	response, err := r.client.Do(request)
 	r.check(err)
 	defer response.Body.Close()
 	text, err := io.ReadAll(response.Body)

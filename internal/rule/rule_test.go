@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"strings"
 	"testing"
+	"testing/synctest"
 
 	"github.com/go-json-experiment/json"
 	"pgregory.net/rapid"
@@ -69,18 +70,20 @@ func TestOtherLetterCaseDenies(t *testing.T) {
 }
 
 func TestCostIsBounded(t *testing.T) {
-	many := Input{Arguments: []byte(`{"ids":[` + strings.Repeat("1,", 4999) + `1]}`)}
-	if err := Rule(`arguments.ids.all(a, a > 0)`).Check(many); err != nil {
-		t.Errorf("one pass: %v", err)
-	}
-	for _, nested := range []Rule{
-		`arguments.ids.all(a, arguments.ids.all(b, a == b))`,
-		`arguments.ids.map(a, arguments.ids.filter(b, false)).size() > 0 || true`,
-	} {
-		if err := nested.Check(many); err == nil || !strings.Contains(err.Error(), "cost limit") {
-			t.Errorf("%s: %v", nested, err)
+	synctest.Test(t, func(t *testing.T) { // where no time passes, so only steps count
+		many := Input{Arguments: []byte(`{"ids":[` + strings.Repeat("1,", 4999) + `1]}`)}
+		if err := Rule(`arguments.ids.all(a, a > 0)`).Check(many); err != nil {
+			t.Errorf("one pass: %v", err)
 		}
-	}
+		for _, nested := range []Rule{
+			`arguments.ids.all(a, arguments.ids.all(b, a == b))`,
+			`arguments.ids.map(a, arguments.ids.filter(b, false)).size() > 0 || true`,
+		} {
+			if err := nested.Check(many); err == nil || !strings.Contains(err.Error(), "cost limit") {
+				t.Errorf("%s: %v", nested, err)
+			}
+		}
+	})
 }
 
 func TestMistakesShowOnLoading(t *testing.T) {

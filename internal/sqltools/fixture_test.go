@@ -5,6 +5,7 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/go-json-experiment/json"
 	"github.com/go-json-experiment/json/jsontext"
@@ -129,7 +130,18 @@ func (c client) query(sql string, params ...string) (*QueryResult, error) {
 	for _, p := range params {
 		arguments += `,"params":` + p
 	}
+	defer c.awaitOverdue()
 	return c.tools.Query(c.t.Context(), c.caller, c.payload, jsontext.Value(arguments+"}"))
+}
+
+// awaitOverdue waits for a statement that was slow to heed its timeout, and would have the next refused.
+func (c client) awaitOverdue() {
+	for deadline := time.Now().Add(time.Minute); c.tools.overdue.add(c.caller.Tenant, 0) > 0; time.Sleep(time.Millisecond) {
+		if time.Now().After(deadline) {
+			c.t.Error("a statement runs on after its timeout")
+			return
+		}
+	}
 }
 
 func (c client) search(words string) (*SearchResult, error) {

@@ -174,10 +174,14 @@ func TestListenersHearWhatTheyAskedFor(t *testing.T) {
 	each(t, "", Settings{Shared: true}, func(t *testing.T, c *Client) {
 		tools := listen(t, c, "", `{"toolsListChanged":true}`)
 		memo := listen(t, c, "ann", `{"resourceSubscriptions":["memo:1"]}`)
-		do(t, c, toolCall("ann", "change", `{"say":"memo:1"}`))
-		equal(t, next(t, memo.notes), mcp.ResourceUpdated+` {"uri":"memo:1"}`)
+		eventually(t, "an update", func() bool { // a legacy server drops those that come before its stream is open
+			do(t, c, toolCall("ann", "change", `{"say":"memo:1"}`))
+			return len(memo.notes) > 0
+		})
 		do(t, c, toolCall("ann", "change", `{}`))
 		equal(t, next(t, tools.notes), mcp.ToolsChanged+` {}`)
-		equal(t, len(memo.notes), 0)
+		for len(memo.notes) > 0 {
+			equal(t, <-memo.notes, mcp.ResourceUpdated+` {"uri":"memo:1"}`)
+		}
 	})
 }

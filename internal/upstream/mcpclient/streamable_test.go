@@ -1,13 +1,18 @@
 package mcpclient
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"io"
 	"net/http"
+	"net/http/httptest"
+	"net/url"
 	"strings"
 	"sync/atomic"
 	"testing"
+	"testing/synctest"
+	"time"
 
 	sdk "github.com/modelcontextprotocol/go-sdk/mcp"
 
@@ -35,47 +40,51 @@ func TestStreamHoldsMoreThanTheAnswer(t *testing.T) {
 	equalJSON(t, do(t, c, toolCall("ann", "echo", `{}`)), result)
 }
 
-// watchedStreams reports how each event stream ends.
-type watchedStreams struct {
-	http.RoundTripper
+// lateEnds serves without a socket, ends each event stream a moment after its
+// last event, and reports what its reader got then.
+type lateEnds struct {
+	http.Handler
 	ends chan error
 }
 
-func (w watchedStreams) RoundTrip(request *http.Request) (*http.Response, error) {
-	response, err := w.RoundTripper.RoundTrip(request)
-	if err == nil && response.Header.Get("Content-Type") == "text/event-stream" {
-		response.Body = watchedBody{response.Body, w.ends}
+func (l lateEnds) RoundTrip(request *http.Request) (*http.Response, error) {
+	if request.Body == nil {
+		request.Body = http.NoBody
 	}
-	return response, err
+	recorder := httptest.NewRecorder()
+	l.ServeHTTP(recorder, request)
+	response := recorder.Result()
+	if response.Header.Get("Content-Type") == "text/event-stream" {
+		response.Body = io.NopCloser(io.MultiReader(response.Body, lateEnd{request.Context(), l.ends}))
+	}
+	return response, nil
 }
 
-type watchedBody struct {
-	io.ReadCloser
+type lateEnd struct {
+	ctx  context.Context
 	ends chan error
 }
 
-func (b watchedBody) Read(into []byte) (int, error) {
-	n, err := b.ReadCloser.Read(into)
-	if err != nil {
-		b.ends <- err
-	}
-	return n, err
+func (l lateEnd) Read([]byte) (int, error) {
+	time.Sleep(drainTime / 2)
+	err := cmp.Or(l.ctx.Err(), io.EOF)
+	l.ends <- err
+	return 0, err
 }
 
 // Only then can its connection be used again.
 func TestAStreamIsReadToItsEndAfterItsCallerHasLeft(t *testing.T) {
-	answered, ends := make(chan struct{}), make(chan error, 1)
-	options := serve(t, legacy(`{}`, on(mcp.CallTool, func(x exchange) {
-		x.stream("data: %s\n\n", x.response(done))
-		<-answered
-	})))
-	options.Transport = watchedStreams{options.Transport, ends}
-	ctx, cancel := context.WithCancel(t.Context())
-	_, err := closing(t, NewHTTP(options, Settings{})).Do(ctx, toolCall("ann", "echo", `{}`), upstream.Discard)
-	cancel()
-	close(answered)
-	equal(t, err, nil)
-	equal(t, next(t, ends), io.EOF)
+	synctest.Test(t, func(t *testing.T) {
+		server := lateEnds{legacy(`{}`, on(mcp.CallTool, func(x exchange) { x.stream("data: %s\n\n", x.response(done)) })), make(chan error, 1)}
+		options := testOptions()
+		options.Transport, options.URL = server, &url.URL{Scheme: "http", Host: "svc.invalid"}
+		ctx, cancel := context.WithCancel(t.Context())
+		_, err := closing(t, NewHTTP(options, Settings{})).Do(ctx, toolCall("ann", "echo", `{}`), upstream.Discard)
+		cancel()
+		equal(t, err, nil)
+		equal(t, len(server.ends), 0)
+		equal(t, next(t, server.ends), io.EOF)
+	})
 }
 
 func TestForgottenSessionIsOpenedAgain(t *testing.T) {
