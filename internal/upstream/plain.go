@@ -1,11 +1,10 @@
 package upstream
 
 import (
-	"bufio"
 	"cmp"
-	"errors"
 	"io"
 	"net/http"
+	"slices"
 	"strconv"
 	"strings"
 
@@ -33,10 +32,10 @@ func isPlain(request *http.Request) bool {
 
 func hasBody(request *http.Request) bool { return request.Body != nil && request.Body != http.NoBody }
 
-// writePlain sends a plain request as Request.Write would, but without
+// appendPlain appends a plain request as Request.Write would send it, but without
 // sorting and cleaning its headers.
-func writePlain(w *bufio.Writer, request *http.Request) error {
-	head := append(append(w.AvailableBuffer(), request.Method...), ' ')
+func appendPlain(dst []byte, request *http.Request) ([]byte, error) {
+	head := append(append(dst, request.Method...), ' ')
 	head = append(append(head, request.URL.RequestURI()...), " HTTP/1.1\r\n"...)
 	head = appendField(head, "Host", cmp.Or(request.Host, request.URL.Host))
 	if request.Header["User-Agent"] == nil {
@@ -50,14 +49,13 @@ func writePlain(w *bufio.Writer, request *http.Request) error {
 	if hasBody(request) || request.Method == http.MethodPost || request.Method == http.MethodPut || request.Method == http.MethodPatch {
 		head = append(strconv.AppendInt(append(head, "Content-Length: "...), request.ContentLength, 10), "\r\n"...)
 	}
-	_, _ = w.Write(append(head, "\r\n"...)) // Flush reports it
-	if hasBody(request) {
-		defer request.Body.Close()
-		if written, err := io.Copy(w, request.Body); err != nil || written != request.ContentLength {
-			return cmp.Or(err, errors.New("the request's body is not of its declared length"))
-		}
+	if head = append(head, "\r\n"...); !hasBody(request) {
+		return head, nil
 	}
-	return w.Flush()
+	defer request.Body.Close()
+	whole := slices.Grow(head, int(request.ContentLength))[:len(head)+int(request.ContentLength)]
+	_, err := io.ReadFull(request.Body, whole[len(head):])
+	return whole, err
 }
 
 func appendField(head []byte, name, value string) []byte {

@@ -40,7 +40,8 @@ func TestAPlainRequestArrivesAsNetHTTPWouldSendIt(t *testing.T) {
 		}
 		plain++
 		var wires [2]bytes.Buffer
-		if err := writePlain(bufio.NewWriter(&wires[0]), someRequest(seed)); err != nil {
+		ours, err := appendPlain(nil, someRequest(seed))
+		if wires[0].Write(ours); err != nil {
 			t.Fatal(err)
 		}
 		if err := someRequest(seed).Write(&wires[1]); err != nil {

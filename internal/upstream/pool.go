@@ -13,6 +13,8 @@ import (
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/ctxgate/ctxgate/internal/web"
 )
 
 const (
@@ -46,31 +48,31 @@ func NewPool() *Pool {
 	}}
 }
 
+// errStale says that a connection has ended while it was idle.
+var errStale = errors.New("the server closed the connection before it was asked")
+
 // connection is an HTTP/1.1 connection that one request at a time has to itself.
 type connection struct {
-	*net.TCPConn
+	socket    *socket
 	host      string
 	limit     io.LimitedReader // on the response's head
 	reader    *bufio.Reader
-	writer    *bufio.Writer
 	abort     func()
-	isQuiet   func() bool
 	idleSince time.Time
 }
 
 // RoundTrip implements http.RoundTripper. What it sends itself it never sends
 // twice; http.Transport may repeat a GET, HEAD or OPTIONS that got no answer.
 func (p *Pool) RoundTrip(request *http.Request) (*http.Response, error) {
-	if !canPeek || request.URL.Scheme != "http" || request.ContentLength > maxDirectBody || !isPlain(request) {
+	if !hasSockets || request.URL.Scheme != "http" || request.ContentLength > maxDirectBody || !isPlain(request) {
 		return p.general.RoundTrip(request)
 	}
 	ctx := request.Context()
-	c, err := p.take(ctx, request.URL)
+	c, detach, err := p.send(ctx, request)
 	if err != nil {
-		return nil, err
+		return nil, cmp.Or(ctx.Err(), err)
 	}
-	detach := whenEnded(ctx, c.abort)
-	response, err := c.exchange(request)
+	response, err := c.receive(request)
 	if err != nil {
 		detach()
 		c.abort()
@@ -85,10 +87,33 @@ func (p *Pool) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-func (c *connection) exchange(request *http.Request) (*http.Response, error) {
-	if err := writePlain(c.writer, request); err != nil {
-		return nil, err
+// send writes a request to an idle connection that its server has not closed, or
+// to a new one. The end of ctx aborts the connection until it is detached.
+func (p *Pool) send(ctx context.Context, request *http.Request) (c *connection, detach func() bool, err error) {
+	wire := web.NewBuffer()
+	defer wire.Free()
+	if wire.Data, err = appendPlain(wire.Data, request); err != nil {
+		return nil, nil, err
 	}
+	for ctx.Err() == nil {
+		if c = p.pop(request.URL.Host); c == nil {
+			if c, err = p.dial(ctx, request.URL); err != nil {
+				return nil, nil, err
+			}
+		}
+		detach = whenEnded(ctx, c.abort)
+		if err = c.socket.send(wire.Data); err == nil {
+			return c, detach, nil
+		}
+		detach()
+		if c.abort(); !errors.Is(err, errStale) || c.idleSince.IsZero() {
+			return nil, nil, err
+		}
+	}
+	return nil, nil, ctx.Err()
+}
+
+func (c *connection) receive(request *http.Request) (*http.Response, error) {
 	c.limit.N = maxHeaderBytes
 	for {
 		response, err := http.ReadResponse(c.reader, request)
@@ -99,24 +124,17 @@ func (c *connection) exchange(request *http.Request) (*http.Response, error) {
 	}
 }
 
-// take returns an idle connection that its server has not closed, or a new one.
-func (p *Pool) take(ctx context.Context, target *url.URL) (*connection, error) {
-	if err := ctx.Err(); err != nil {
-		return nil, err
-	}
-	for c := p.pop(target.Host); c != nil; c = p.pop(target.Host) {
-		if c.isQuiet() {
-			return c, nil
-		}
-		c.abort()
-	}
-	socket, err := p.general.DialContext(ctx, "tcp", net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), "80")))
+func (p *Pool) dial(ctx context.Context, target *url.URL) (*connection, error) {
+	conn, err := p.general.DialContext(ctx, "tcp", net.JoinHostPort(target.Hostname(), cmp.Or(target.Port(), "80")))
 	if err != nil {
 		return nil, err
 	}
-	c := &connection{TCPConn: socket.(*net.TCPConn), host: target.Host, writer: bufio.NewWriter(socket), abort: func() { _ = socket.Close() }}
-	c.limit.R, c.isQuiet = socket, peeker(c.TCPConn)
-	c.reader = bufio.NewReader(&c.limit)
+	c := &connection{host: target.Host, abort: func() { _ = conn.Close() }}
+	if c.socket, err = newSocket(conn.(*net.TCPConn)); err != nil {
+		c.abort()
+		return nil, err
+	}
+	c.limit.R, c.reader = c.socket, bufio.NewReader(&c.limit)
 	return c, nil
 }
 
