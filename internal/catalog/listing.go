@@ -77,7 +77,7 @@ func (l *lister) listen(ctx context.Context, filter mcp.Filter, sink upstream.Si
 
 func (l *lister) do(ctx context.Context, method string, params *rawjson.Node, sink upstream.Sink) (*rawjson.Node, error) {
 	request := l.request
-	request.Method, request.Params, request.Header = method, params, request.Header.Clone()
+	request.Method, request.Params = method, params
 	return l.service.Client.Do(ctx, &request, sink)
 }
 

@@ -84,12 +84,13 @@ func (l *Library) askReranker(ctx context.Context, service *skill.Rerank, reques
 	for name, value := range service.Headers {
 		options.Header.Set(name, value)
 	}
-	telemetry.Inject(ctx, options.Header, nil)
+	var call upstream.Request
+	telemetry.Inject(ctx, &call.Labels, nil)
 	address, err := url.Parse(service.URL)
 	if err != nil {
 		return answer, options.Failed("has no usable URL", err)
 	}
-	response, err := l.Transport.RoundTrip(options.NewRequest(ctx, http.MethodPost, address, rawjson.From(request).Bytes(), &upstream.Request{}))
+	response, err := l.Transport.RoundTrip(options.NewRequest(ctx, http.MethodPost, address, rawjson.From(request).Bytes(), &call))
 	if err != nil {
 		return answer, options.Failed("cannot be reached", err)
 	}

@@ -97,7 +97,9 @@ func (f *flight) rehearse(ctx context.Context, call approved) error {
 	}
 	f.call.Params.Set("name", rawjson.String(call.Remote)).Set("arguments", rawjson.Raw(call.Arguments))
 	request := f.requestFor(call, rawjson.Raw(call.Enhanced()))
-	sent := upstream.Rehearsal{Method: request.Method, Target: request.Query.Encode(), Header: request.Header, Body: request.Params.Bytes()}
+	sent := upstream.Rehearsal{Method: request.Method, Target: request.Query.Encode(), Header: http.Header{}, Body: request.Params.Bytes()}
+	request.Labels.AddTo(sent.Header)
+	maps.Copy(sent.Header, request.Header)
 	if kind := call.Service.Kind; kind == config.KindHTTP || kind == config.KindOpenAPI {
 		var err error
 		if sent, err = call.Service.Options.Rehearse(ctx, call.Target, request); err != nil {

@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"maps"
-	"net/http"
 	"net/url"
 	"time"
 
@@ -22,10 +21,8 @@ import (
 // newRequest begins an upstream request. Its headers are made afresh, so that
 // none of the caller's gets through.
 func (f *flight) newRequest(method string, params *rawjson.Node, bound []policy.Bound) *upstream.Request {
-	request := &upstream.Request{Method: method, Params: params, Client: f.call.Client, Owner: f.owner.Key(), Header: http.Header{
-		mcp.HeaderContextID:   {f.call.ContextID},
-		mcp.HeaderContextMode: {string(f.mode)},
-	}}
+	labels := mcp.Labels{ContextID: f.call.ContextID, Mode: string(f.mode)}
+	request := &upstream.Request{Method: method, Params: params, Client: f.call.Client, Owner: f.owner.Key(), Labels: labels}
 	request.Bind(bound)
 	return request
 }
@@ -73,7 +70,7 @@ func (f *flight) send(ctx context.Context, s *catalog.Skill, request *upstream.R
 	f.label(span, s.Kind, s.Remote)
 	span.SetString(telemetry.MethodName, request.Method)
 	span.SetString(upstreamAttribute, s.Service.Name)
-	telemetry.Inject(ctx, request.Header, request.Params.Child("_meta"))
+	telemetry.Inject(ctx, &request.Labels, request.Params.Child("_meta"))
 
 	start := f.elapsed()
 	limited, cancel := context.WithTimeout(ctx, timeout)

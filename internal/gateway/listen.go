@@ -209,7 +209,7 @@ func (r *relays) start(ctx context.Context, s *catalog.Skill, request *upstream.
 		defer abandon()
 		catalog.KeepListening(ctx, func() {
 			attempt := *request
-			attempt.Params, attempt.Header = rawjson.Object().Set("notifications", rawjson.From(filter)), request.Header.Clone()
+			attempt.Params = rawjson.Object().Set("notifications", rawjson.From(filter))
 			attempt.Params.Child("_meta").Set(mcp.MetaEnhanced, rawjson.Raw(enhanced))
 			_, _ = s.Target.Do(ctx, &attempt, sink) // a failure shows as a missing acknowledgement
 			report(false)

@@ -17,6 +17,7 @@ const FileName = "ledger.db"
 
 var pragmas = []string{
 	"secure_delete = ON", // erased and expired records do not linger in free pages
+	"page_size = 16384",  // a batch is tens of kilobytes, and each page takes system calls of its own
 	"temp_store = MEMORY",
 	"journal_size_limit = 8388608",
 }

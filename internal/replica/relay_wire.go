@@ -19,6 +19,7 @@ type order struct {
 	Method, Owner      string
 	Params             []byte
 	Client             mcp.Client
+	Labels             mcp.Labels
 	Header, Credential http.Header
 	Query              url.Values
 	Mirrored           []mcp.MirroredParam
@@ -27,12 +28,12 @@ type order struct {
 }
 
 func newOrder(r *upstream.Request, abandoned bool) *order {
-	return &order{r.Method, r.Owner, r.Params.Bytes(), r.Client, r.Header, r.Credential, r.Query, r.Mirrored, abandoned}
+	return &order{r.Method, r.Owner, r.Params.Bytes(), r.Client, r.Labels, r.Header, r.Credential, r.Query, r.Mirrored, abandoned}
 }
 
 func (o *order) request() *upstream.Request {
 	return &upstream.Request{
-		Method: o.Method, Owner: o.Owner, Params: rawjson.Raw(o.Params), Client: o.Client,
+		Method: o.Method, Owner: o.Owner, Params: rawjson.Raw(o.Params), Client: o.Client, Labels: o.Labels,
 		Header: o.Header, Credential: o.Credential, Query: o.Query, Mirrored: o.Mirrored,
 	}
 }

@@ -10,6 +10,7 @@ import (
 	"go.opentelemetry.io/otel/trace"
 	"golang.org/x/net/http/httpguts"
 
+	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 )
 
@@ -39,9 +40,9 @@ func IncomingTraceID(header http.Header, meta *rawjson.Node) string {
 }
 
 // Inject makes the span in ctx the parent of an outgoing request, in its
-// header and its _meta object alike, and passes the caller's baggage. What
-// they held of these fields is removed. Either may be nil.
-func Inject(ctx context.Context, header http.Header, meta *rawjson.Node) {
+// labels and its _meta object alike, and passes the caller's baggage. What
+// they held of these fields is removed. The _meta may be nil.
+func Inject(ctx context.Context, labels *mcp.Labels, meta *rawjson.Node) {
 	var parent, state, carried string
 	if c := callFrom(ctx); c != nil {
 		current := c.server
@@ -50,19 +51,14 @@ func Inject(ctx context.Context, header http.Header, meta *rawjson.Node) {
 		}
 		parent, state, carried = formatTraceparent(current), current.TraceState().String(), c.baggage
 	}
-	traceparent.replace(header, meta, parent)
-	tracestate.replace(header, meta, state)
-	baggage.replace(header, meta, carried)
+	if labels.Traceparent, labels.Tracestate, labels.Baggage = parent, state, carried; meta.IsObject() {
+		traceparent.replace(meta, parent)
+		tracestate.replace(meta, state)
+		baggage.replace(meta, carried)
+	}
 }
 
-func (f field) replace(header http.Header, meta *rawjson.Node, value string) {
-	delete(header, f.header)
-	if value != "" && header != nil {
-		header[f.header] = []string{value}
-	}
-	if !meta.IsObject() {
-		return
-	}
+func (f field) replace(meta *rawjson.Node, value string) {
 	meta.DeleteFunc(func(m rawjson.Member) bool { return strings.EqualFold(m.Name, f.meta) })
 	if value != "" {
 		meta.Set(f.meta, rawjson.String(value))

@@ -16,6 +16,7 @@ import (
 	"go.opentelemetry.io/otel/sdk/trace/tracetest"
 	"go.opentelemetry.io/otel/trace"
 
+	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 )
 
@@ -51,7 +52,10 @@ func relay(ctx context.Context, t *testing.T, tracer *Tracer, in Inbound) trace.
 	t.Helper()
 	ctx, server := tracer.StartCall(ctx, in)
 	ctx, client := Start(ctx, "upstream", Client)
-	Inject(ctx, in.Header, in.Meta)
+	var labels mcp.Labels
+	Inject(ctx, &labels, in.Meta)
+	clear(in.Header)
+	labels.AddTo(in.Header)
 	client.End(ToolError)
 	server.End("")
 	sent := extract(headerCarrier(in.Header))
@@ -218,7 +222,7 @@ func TestUnknownExporterIsAnError(t *testing.T) {
 }
 
 func BenchmarkCallWithoutExport(b *testing.B) {
-	tracer, header, meta := &Tracer{}, http.Header{}, rawjson.Object()
+	tracer, labels, meta := &Tracer{}, &mcp.Labels{}, rawjson.Object()
 	b.ReportAllocs()
 	for b.Loop() {
 		ctx, server := tracer.StartCall(context.Background(), Inbound{Name: "tools/call", ContextID: "ctx_1715678901234_5a3b8c", CallerKey: "ann"})
@@ -226,7 +230,7 @@ func BenchmarkCallWithoutExport(b *testing.B) {
 		policy.End("")
 		ctx, client := Start(ctx, "upstream", Client)
 		client.SetString(ToolName, "echo")
-		Inject(ctx, header, meta)
+		Inject(ctx, labels, meta)
 		client.End("")
 		server.End("")
 	}

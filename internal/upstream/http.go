@@ -15,6 +15,9 @@ import (
 	"github.com/ctxgate/ctxgate/internal/web"
 )
 
+// usualHeaders is how many the labels and a protocol add.
+const usualHeaders = 8
+
 // NewRequest builds a request to target that carries the fixed headers and
 // what the pipeline bound for call. RoundTrip sends it.
 func (o *Options) NewRequest(ctx context.Context, method string, target *url.URL, body []byte, call *Request) *http.Request {
@@ -24,12 +27,13 @@ func (o *Options) NewRequest(ctx context.Context, method string, target *url.URL
 		maps.Copy(query, call.Query)
 		address.RawQuery = query.Encode()
 	}
-	header := make(http.Header, len(o.Header)+len(call.Header)+5)
+	header := make(http.Header, len(o.Header)+len(call.Header)+usualHeaders)
 	if user := address.User; user != nil {
 		password, _ := user.Password()
 		(&http.Request{Header: header}).SetBasicAuth(user.Username(), password)
 	}
 	maps.Copy(header, o.Header)
+	call.Labels.AddTo(header)
 	maps.Copy(header, call.Header)
 	maps.Copy(header, call.Credential)
 	request := http.Request{Method: method, URL: &address, Host: header.Get("Host"), Header: header, ProtoMajor: 1, ProtoMinor: 1}

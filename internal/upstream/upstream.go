@@ -36,10 +36,10 @@ type Request struct {
 	Client mcp.Client
 	// Owner keys whatever is kept between requests. It is empty for the
 	// gateway's own requests, which carry no caller's identity.
-	Owner string
-	// Header holds the context id and mode, the trace context and the bound
-	// headers, and Query the bound query parameters. They override whatever
-	// the arguments would put under the same names.
+	Owner  string
+	Labels mcp.Labels
+	// Header and Query hold the bound values, and must not be changed. With the
+	// labels, they override whatever the arguments would put under the same names.
 	Header http.Header
 	Query  url.Values
 	// Credential holds headers that prove the gateway or the caller to the
@@ -52,15 +52,15 @@ type Request struct {
 
 // Bind puts bound values in their headers and query parameters.
 func (r *Request) Bind(bound []policy.Bound) {
+	if len(bound) > 0 {
+		r.Header, r.Query = http.Header{}, url.Values{}
+	}
 	for _, field := range bound {
 		if field.In == policy.InHeader {
 			r.Header.Set(field.Name, field.Value)
-			continue
+		} else {
+			r.Query.Set(field.Name, field.Value)
 		}
-		if r.Query == nil {
-			r.Query = url.Values{}
-		}
-		r.Query.Set(field.Name, field.Value)
 	}
 }
 

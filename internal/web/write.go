@@ -12,6 +12,9 @@ import (
 
 const (
 	maxPooledBuffer = 4 << 20
+	// buffered is an answer too small to wait for its client, unless that has left
+	// earlier ones unread, which Caddy's own timeout bounds.
+	buffered = 2 << 10
 	// A client must take each part of an answer within the timeout.
 	writePart    = 512 << 10
 	writeTimeout = 30 * time.Second
@@ -51,7 +54,11 @@ func WriteJSON(w http.ResponseWriter, status int, body []byte) {
 func WriteWhole(w http.ResponseWriter, status int, body []byte) {
 	w.Header()["Content-Length"] = []string{strconv.Itoa(len(body))}
 	w.WriteHeader(status)
-	_ = write(w, body) // a client that has gone needs no answer
+	if len(body) <= buffered {
+		_, _ = w.Write(body) // a client that has gone needs no answer
+	} else {
+		_ = write(w, body)
+	}
 }
 
 // WriteNow sends the next part of a stream, which may then stay quiet for any time.

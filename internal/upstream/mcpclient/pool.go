@@ -11,7 +11,6 @@ import (
 	"time"
 
 	"github.com/ctxgate/ctxgate/internal/fault"
-	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/upstream"
 )
 
@@ -38,22 +37,11 @@ func (c *Client) keyOf(request *upstream.Request) (key sessionKey) {
 	}
 	var bound []string
 	for name, values := range request.Header {
-		if !isPerCall(name) {
-			bound = append(bound, name+":"+strings.Join(values, "\r"))
-		}
+		bound = append(bound, name+":"+strings.Join(values, "\r"))
 	}
 	slices.Sort(bound)
 	key.header, key.query = strings.Join(bound, "\n"), request.Query.Encode()
 	return key
-}
-
-// isPerCall takes a canonical name.
-func isPerCall(header string) bool {
-	switch header {
-	case mcp.HeaderContextID, mcp.HeaderContextMode, "Traceparent", "Tracestate", "Baggage":
-		return true
-	}
-	return false
 }
 
 // pool holds a client's sessions, capped and ended when idle.

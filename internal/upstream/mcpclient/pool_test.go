@@ -1,6 +1,7 @@
 package mcpclient
 
 import (
+	"crypto/rand"
 	"errors"
 	"net/http"
 	"net/url"
@@ -30,11 +31,11 @@ func TestHTTPSessionsAreKeyedByWhatIsBound(t *testing.T) {
 	each(t, "legacy http", Settings{Shared: true}, func(t *testing.T, c *Client) {
 		session := func(header http.Header, query url.Values) string {
 			request := toolCall("ann", "whoami", `{}`)
-			request.Header, request.Query = header, query
+			request.Header, request.Query, request.Labels = header, query, mcp.Labels{ContextID: rand.Text(), Traceparent: rand.Text()}
 			return text(do(t, c, request))
 		}
-		north := session(http.Header{"X-Tenant": {"north"}, mcp.HeaderContextID: {"1"}}, nil)
-		equal(t, session(http.Header{"X-Tenant": {"north"}, mcp.HeaderContextID: {"2"}, "Traceparent": {"t"}}, nil), north)
+		north := session(http.Header{"X-Tenant": {"north"}}, nil)
+		equal(t, session(http.Header{"X-Tenant": {"north"}}, nil), north)
 		equal(t, session(http.Header{"X-Tenant": {"south"}}, nil) != north, true)
 		equal(t, session(http.Header{"X-Tenant": {"north"}}, url.Values{"region": {"eu"}}) != north, true)
 	})

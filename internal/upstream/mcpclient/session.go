@@ -2,7 +2,6 @@ package mcpclient
 
 import (
 	"context"
-	"maps"
 	"net/http"
 	"sync"
 	"sync/atomic"
@@ -69,7 +68,7 @@ type session struct {
 func newSession(c *Client, key sessionKey, request *upstream.Request) *session {
 	s := &session{
 		client: c, key: key,
-		opener: &upstream.Request{Header: request.Header.Clone(), Query: maps.Clone(request.Query)},
+		opener: &upstream.Request{Labels: request.Labels, Header: request.Header, Query: request.Query},
 		ready:  make(chan struct{}), closed: make(chan struct{}), turn: make(chan struct{}, 1),
 		background: make(chan struct{}, maxBackground),
 		subscribed: map[string]int{}, calls: map[int64]*call{}, listeners: map[*listener]struct{}{},
@@ -78,9 +77,7 @@ func newSession(c *Client, key sessionKey, request *upstream.Request) *session {
 		client := request.Client // whose values may be part of a large body
 		s.opener.Client = mcp.Client{Capabilities: client.Capabilities.Clone(), Info: client.Info.Clone()}
 	}
-	bound := &upstream.Request{Header: request.Header.Clone(), Query: s.opener.Query, Credential: request.Credential}
-	maps.DeleteFunc(bound.Header, func(name string, _ []string) bool { return isPerCall(name) })
-	s.bound.Store(bound)
+	s.bound.Store(&upstream.Request{Header: request.Header, Query: request.Query, Credential: request.Credential})
 	s.ctx, s.cancel = context.WithCancelCause(context.Background())
 	s.terms.Store(&terms{})
 	return s
@@ -97,7 +94,7 @@ func (s *session) renew(credential http.Header) {
 
 // renewed is an earlier request's headers and query, with the newest credential.
 func (s *session) renewed(from *upstream.Request) *upstream.Request {
-	return &upstream.Request{Header: from.Header, Query: from.Query, Credential: s.bound.Load().Credential}
+	return &upstream.Request{Labels: from.Labels, Header: from.Header, Query: from.Query, Credential: s.bound.Load().Credential}
 }
 
 // run is the session's life, from the close of the one it replaces.

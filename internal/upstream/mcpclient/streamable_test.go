@@ -185,7 +185,7 @@ func TestModernRequestCarriesItsEnvelopeAndHeaders(t *testing.T) {
 	const params = `{"name":"查询","arguments":{"region":"eu"},"_meta":{"traceparent":"t","progressToken":"mine"}}`
 	request := newRequest("ann", mcp.CallTool, params)
 	request.Client = mcp.Client{Capabilities: []byte(canElicit), Info: []byte(`{"name":"app"}`), LogLevel: "info"}
-	request.Header = http.Header{"Traceparent": {"t"}}
+	request.Labels.Traceparent = "t"
 	request.Mirrored = []mcp.MirroredParam{{Header: "Mcp-Param-Region", Path: []string{"region"}}}
 	wantCode(t, fail(t, closing(t, NewHTTP(options, Settings{Revision: mcp.Modern})), request), mcp.CodeHeaderMismatch)
 	x := next(t, seen)

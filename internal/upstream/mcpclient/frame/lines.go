@@ -20,7 +20,7 @@ const window = 2 << 10
 type Reader struct {
 	source     io.Reader
 	limit      int
-	small      *[smallBuffer]byte
+	small      *Memory
 	large      *Memory // is the buffer while a message needs it
 	buffer     []byte
 	start, end int   // buffer[start:end] is unread
@@ -30,13 +30,13 @@ type Reader struct {
 
 // NewReader reads messages of at most limit bytes from source.
 func NewReader(source io.Reader, limit int64) *Reader {
-	small := smallBuffers.Get().(*[smallBuffer]byte)
-	return &Reader{source: source, limit: int(min(limit, 1<<30)), small: small, buffer: small[:]}
+	small := smallBuffers.Get().(*Memory)
+	return &Reader{source: source, limit: int(min(limit, 1<<30)), small: small, buffer: small.buffer}
 }
 
 // Release gives the buffers back. The reader must not be used afterwards.
 func (r *Reader) Release() {
-	smallBuffers.Put(r.small)
+	r.small.Free()
 	r.large.Free()
 	r.small, r.large, r.buffer = nil, nil, nil
 }
@@ -45,6 +45,7 @@ func (r *Reader) Release() {
 func (r *Reader) Ended() bool { return r.err != nil }
 
 // All returns the rest of the stream, and its memory if that can be used again.
+// Only Release may follow.
 func (r *Reader) All() ([]byte, *Memory, error) {
 	for r.err == nil && r.end-r.start <= r.limit {
 		r.fill()
@@ -56,7 +57,7 @@ func (r *Reader) All() ([]byte, *Memory, error) {
 	}
 	rest := r.buffer[r.start:r.end]
 	r.start = r.end
-	all, memory := r.keep(rest)
+	all, memory := r.keepLast(rest)
 	return all, memory, nil
 }
 

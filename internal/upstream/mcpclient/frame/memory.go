@@ -14,17 +14,21 @@ const (
 )
 
 var (
-	smallBuffers = sync.Pool{New: func() any { return new([smallBuffer]byte) }}
+	smallBuffers = sync.Pool{New: func() any { return &Memory{make([]byte, smallBuffer)} }}
 	largeBuffers = sync.Pool{New: func() any { return new(Memory) }}
 )
 
-// Memory is the buffer that a large message lies in.
+// Memory is the buffer that a message lies in.
 type Memory struct{ buffer []byte }
 
 // Free lets the memory be used again, once nothing refers to its message. One
 // that is never freed is collected as usual. A nil Memory may be freed.
 func (m *Memory) Free() {
-	if m != nil && len(m.buffer) <= largestPooled {
+	switch {
+	case m == nil || len(m.buffer) > largestPooled:
+	case len(m.buffer) == smallBuffer:
+		smallBuffers.Put(m)
+	default:
 		largeBuffers.Put(m)
 	}
 }
@@ -36,7 +40,17 @@ func (r *Reader) keep(part []byte) ([]byte, *Memory) {
 		return bytes.Clone(part), nil
 	}
 	r.large = nil
-	r.moveTo(r.small[:])
+	r.moveTo(r.small.buffer)
+	return slices.Clip(part), memory
+}
+
+// keepLast is keep for the end of the stream, which may take the small buffer too.
+func (r *Reader) keepLast(part []byte) ([]byte, *Memory) {
+	memory := r.small
+	if r.large != nil || len(part) < smallBuffer/maxWaste {
+		return r.keep(part)
+	}
+	r.small = nil
 	return slices.Clip(part), memory
 }
 
@@ -50,7 +64,7 @@ func (r *Reader) fill() {
 	case unread == 0: // so a quiet stream holds no large buffer
 		r.large.Free()
 		r.large = nil
-		r.moveTo(r.small[:])
+		r.moveTo(r.small.buffer)
 	case r.end < len(r.buffer):
 	case unread <= len(r.buffer)/2:
 		r.moveTo(r.buffer)

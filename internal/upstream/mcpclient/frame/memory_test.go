@@ -53,3 +53,22 @@ func TestAMessageStaysWholeUntilItsMemoryIsFreed(t *testing.T) {
 		t.Error("no message had memory to free")
 	}
 }
+
+func TestAWholeBodyOutlivesItsReader(t *testing.T) {
+	kept := map[string][]byte{}
+	for size := 1; size < 8*smallBuffer; size += size/4 + 1 {
+		want := strings.Repeat(string(rune('a'+size%26)), size)
+		reader := NewReader(strings.NewReader(want), 1<<20)
+		body, memory, _ := reader.All()
+		if reader.Release(); size%3 == 0 {
+			memory.Free()
+		} else {
+			kept[want] = body
+		}
+	}
+	for want, body := range kept {
+		if string(body) != want {
+			t.Errorf("the body of %d bytes was overwritten", len(want))
+		}
+	}
+}
