@@ -1,9 +1,9 @@
 package rawjson
 
 import (
+	"encoding/binary"
 	"math"
-
-	"github.com/go-json-experiment/json/jsontext"
+	"math/bits"
 )
 
 // maxNesting is jsontext's own limit.
@@ -14,139 +14,167 @@ const maxNesting = 10_000
 // the rest of a call does. FuzzParse holds the two to the same language.
 type scanner struct {
 	data      []byte
-	at        int
 	levels    int
 	maxPieces int   // or 0 for any number
 	excess    error // the limit that the document is past
 	values    int
 	pieces    []piece
-	objects   int // how many of the pieces are split objects
+	objects   int   // how many of the pieces are split objects
+	parent    int32 // the piece of the innermost listed value that is open
+	name      span  // of the member being read
 }
 
+// broken is the position that a step returns at a fault. Nothing can be read there.
+const broken = math.MaxInt
+
+// document is one loop, since a call for each of many small values would take half the time.
 func (s *scanner) document() bool {
-	valid := len(s.data) <= math.MaxInt32 && s.value(span{}, 0)
-	s.peek()
-	return valid && s.at == len(s.data)
-}
-
-// peek skips white space and returns the next byte, or 0 at the end.
-func (s *scanner) peek() byte {
-	for ; s.at < len(s.data); s.at++ {
-		if c := s.data[s.at]; c > ' ' || c != ' ' && c != '\n' && c != '\t' && c != '\r' {
-			return c
-		}
-	}
-	return 0
-}
-
-// value checks a value, and lists it unless it lies below the levels.
-func (s *scanner) value(name span, depth int) (valid bool) {
-	if s.maxPieces > 0 && len(s.pieces) > s.maxPieces {
-		s.excess = errTooWide
+	data, at := s.data, 0
+	if len(data) > math.MaxInt32 {
 		return false
 	}
-	first, start := s.peek(), s.at
-	switch s.values++; first {
-	case '{', '[':
-		if depth < s.levels {
-			return s.splitContainer(name, first, depth)
-		}
-		if depth == s.levels && depth == MaxDepth {
-			s.excess = ErrTooDeep
+	closers := make([]byte, 0, MaxDepth) // of the containers that are open
+	for wantName := false; ; {
+		if at = skipSpace(data, at); at >= len(data) {
 			return false
 		}
-		valid = depth < maxNesting && s.container(first, depth) >= 0
-	case '"':
-		valid = s.text()
-	case 't':
-		valid = s.literal("true")
-	case 'f':
-		valid = s.literal("false")
-	case 'n':
-		valid = s.literal("null")
-	default:
-		valid = s.number()
+		first, start := data[at], at
+		if !wantName {
+			if s.values++; len(closers) <= s.levels && !s.begin(first, start, len(closers)) {
+				return false
+			}
+		}
+		switch {
+		case first == '"':
+			for at++; at+8 <= len(data); at += 8 { // most strings are short and plain
+				if mask := suspect(binary.LittleEndian.Uint64(data[at:])) & highBits; mask != 0 {
+					at += bits.TrailingZeros64(mask) / 8
+					break
+				} else if at-start > shortText {
+					break
+				}
+			}
+			if at < len(data) && data[at] == '"' {
+				at++
+			} else {
+				at = skipText(data, at)
+			}
+			if wantName {
+				s.name = span{int32(start), int32(at)}
+				if at = skipSpace(data, at); at >= len(data) || data[at] != ':' {
+					return false
+				}
+				at, wantName = at+1, false
+				continue
+			}
+		case wantName:
+			return false
+		case first == '{' || first == '[':
+			if len(closers) == maxNesting {
+				return false
+			}
+			closer := first + ('}' - '{') // and likewise for brackets
+			if at = skipSpace(data, at+1); at >= len(data) || data[at] != closer {
+				closers, wantName = append(closers, closer), first == '{'
+				continue
+			}
+			at++
+		case first >= 'a':
+			at = skipLiteral(data, at)
+		default:
+			at = skipNumber(data, at)
+		}
+		for ; ; at, closers = at+1, closers[:len(closers)-1] { // a value has ended
+			if len(closers) <= s.levels {
+				s.end(at)
+			}
+			if at = skipSpace(data, at); len(closers) == 0 || at >= len(data) {
+				return len(closers) == 0 && at == len(data)
+			}
+			if closer := closers[len(closers)-1]; data[at] == ',' {
+				at, wantName = at+1, closer == '}'
+				break
+			} else if data[at] != closer {
+				return false
+			}
+		}
 	}
-	if depth <= s.levels {
-		s.pieces = append(s.pieces, piece{name: name, value: span{int32(start), int32(s.at)}, kind: kinds[first]})
-	}
-	return valid
 }
 
-func (s *scanner) splitContainer(name span, opening byte, depth int) bool {
-	own := len(s.pieces)
-	if s.pieces = append(s.pieces, piece{name: name, kind: jsontext.Kind(opening)}); opening == '{' {
+// begin lists a value, unless that would pass a limit.
+func (s *scanner) begin(first byte, at, depth int) bool {
+	container := first == '{' || first == '['
+	if s.maxPieces > 0 && len(s.pieces) > s.maxPieces {
+		s.excess = errTooWide
+	} else if container && depth == s.levels && depth == MaxDepth {
+		s.excess = ErrTooDeep
+	}
+	if depth > 0 {
+		s.pieces[s.parent].members++
+	}
+	s.pieces = append(s.pieces, piece{name: s.name, value: span{start: int32(at)}, parent: s.parent, kind: kinds[first], split: container && depth < s.levels})
+	if s.parent = int32(len(s.pieces) - 1); first == '{' && depth < s.levels {
 		s.objects++
 	}
-	members := s.container(opening, depth)
-	s.pieces[own].members = members
-	return members >= 0
+	return s.excess == nil
 }
 
-// container returns how many members it has read, or -1 at a fault.
-func (s *scanner) container(opening byte, depth int) (members int32) {
-	closing := opening + ('}' - '{') // and likewise for brackets
-	if s.at++; s.peek() == closing {
-		s.at++
-		return 0
+// end follows the value that began last and is still open.
+func (s *scanner) end(at int) {
+	p := &s.pieces[s.parent]
+	p.value.end, s.parent = int32(at), p.parent
+}
+
+func skipSpace(data []byte, at int) int {
+	for at < len(data) && data[at] <= ' ' && (data[at] == ' ' || data[at] == '\n' || data[at] == '\t' || data[at] == '\r') {
+		at++
 	}
-	for {
-		var name span
-		if opening == '{' {
-			next, start := s.peek(), s.at
-			if next != '"' || !s.text() {
-				return -1
-			}
-			if name = (span{int32(start), int32(s.at)}); s.peek() != ':' {
-				return -1
-			}
-			s.at++
+	return at
+}
+
+func skipLiteral(data []byte, at int) int {
+	switch rest := data[at:]; {
+	case len(rest) >= 4 && (string(rest[:4]) == "true" || string(rest[:4]) == "null"):
+		return at + 4
+	case len(rest) >= 5 && string(rest[:5]) == "false":
+		return at + 5
+	}
+	return broken
+}
+
+func skipNumber(data []byte, at int) int {
+	if data[at] == '-' {
+		at++
+	}
+	if at < len(data) && data[at] == '0' {
+		at++
+	} else {
+		at = skipDigits(data, at)
+	}
+	if at < len(data) && data[at] == '.' {
+		at = skipDigits(data, at+1)
+	}
+	if at < len(data) && data[at]|0x20 == 'e' {
+		if at++; at < len(data) && (data[at] == '+' || data[at] == '-') {
+			at++
 		}
-		if members++; !s.value(name, depth+1) {
-			return -1
-		}
-		next := s.peek()
-		if s.at++; next == closing {
-			return members
-		} else if next != ',' {
-			return -1
-		}
+		at = skipDigits(data, at)
 	}
+	return at
 }
 
-func (s *scanner) literal(word string) bool {
-	end := min(s.at+len(word), len(s.data))
-	found := string(s.data[s.at:end]) == word
-	s.at = end
-	return found
-}
-
-func (s *scanner) number() bool {
-	s.accept('-', '-')
-	if !s.accept('0', '0') && !s.digits() || s.accept('.', '.') && !s.digits() {
-		return false
+// skipDigits steps over at least one.
+func skipDigits(data []byte, start int) int {
+	at := start
+	if at < len(data)-8 { // without a branch for each digit
+		values := binary.LittleEndian.Uint64(data[at:]) ^ '0'*eachByte
+		at += bits.TrailingZeros64((values+(0x80-10)*eachByte|values)&highBits) / 8
 	}
-	if s.accept('e', 'E') {
-		s.accept('+', '-')
-		return s.digits()
+	for at < len(data) && data[at]-'0' <= 9 {
+		at++
 	}
-	return true
-}
-
-// accept steps over the next byte if it is one of the two.
-func (s *scanner) accept(one, other byte) bool {
-	found := s.at < len(s.data) && (s.data[s.at] == one || s.data[s.at] == other)
-	if found {
-		s.at++
+	if at == start {
+		return broken
 	}
-	return found
-}
-
-func (s *scanner) digits() bool {
-	rest, count := s.data[s.at:], 0
-	for count < len(rest) && rest[count]-'0' <= 9 {
-		count++
-	}
-	s.at += count
-	return count > 0
+	return at
 }

@@ -5,32 +5,33 @@ import (
 	"math/bits"
 )
 
-// text steps over a string.
-func (s *scanner) text() bool {
-	data, at := s.data, s.at+1
+// shortText is how much of a string is looked at a word at a time.
+const shortText = 2 * block
+
+// skipText steps over the rest of a string.
+func skipText(data []byte, at int) int {
 	for stride := block; ; {
-		// Most strings end here. A longer one goes on a block at a time.
 		for stop := min(at+stride, len(data)); at < stop; {
 			switch c := data[at]; {
+			case c == '\\' && at+6 <= len(data) && data[at+1] == 'u':
+				if digits := data[at+2 : at+6]; hexDigit[digits[0]]&hexDigit[digits[1]]&hexDigit[digits[2]]&hexDigit[digits[3]] == 0 {
+					return broken
+				}
+				at += 6
 			case !special[c] && at+8 <= len(data):
 				at += bits.TrailingZeros64(suspect(binary.LittleEndian.Uint64(data[at:]))&highBits) / 8
 			case !special[c]:
 				at++
 			case c == '"':
-				s.at = at + 1
-				return true
-			case c != '\\' || at+1 == len(data):
-				return false
-			case simpleEscape[data[at+1]]:
+				return at + 1
+			case c == '\\' && at+1 < len(data) && simpleEscape[data[at+1]]:
 				at += 2
-			case data[at+1] == 'u' && at+6 <= len(data) && hexDigit[data[at+2]]&hexDigit[data[at+3]]&hexDigit[data[at+4]]&hexDigit[data[at+5]] != 0:
-				at += 6
 			default:
-				return false
+				return broken
 			}
 		}
 		if at >= len(data) {
-			return false
+			return broken
 		}
 		plain := plainBlocks(data[at:])
 		if at += plain; plain < block {
@@ -70,37 +71,38 @@ func suspect(word uint64) uint64 {
 	return (((word ^ 0x02*eachByte) - 0x21*eachByte) | ((word ^ '\\'*eachByte) - eachByte)) &^ word
 }
 
-// unusual masks the bytes of a word that are special, other than in \" and \n.
-// A carry is set if the word before ended in a backslash.
-func unusual(word, carry uint64) (mask, nextCarry uint64) {
+// unusual masks the bytes of a word that are special, other than in \" and \n, and
+// its backslashes. It takes those of the word before.
+func unusual(word, before uint64) (mask, backslashes uint64) {
 	const lowBits = ^uint64(highBits)
 	low := word & lowBits
 	notQuote := (low ^ '"'*eachByte) + lowBits | word
-	backslashes := ^((low ^ '\\'*eachByte) + lowBits | word) & highBits
+	backslashes = highBits &^ ((low ^ '\\'*eachByte) + lowBits | word)
 	notN, printable := (low^'n'*eachByte)+lowBits|word, low+(0x80-' ')*eachByte|word
-	escaped := backslashes<<8 | carry
-	return ^(printable & (notQuote | escaped)) | escaped&notQuote&notN, backslashes >> 56
+	escaped := backslashes<<8 | before>>56
+	return ^(printable & (notQuote | escaped)) | escaped&notQuote&notN, backslashes
 }
 
 // plainBlocks is the length of a run of a string's content that needs no closer
 // look: it holds no control character, and no quote or backslash but in \" and
 // \n, which are nearly all the escapes in text and in JSON within text.
 func plainBlocks(data []byte) int {
-	var carry uint64
+	var last, recent uint64 // the backslashes of the last word, and of the last block
 	rest := data
 	for ; len(rest) >= block; rest = rest[block:] {
 		a, b := binary.LittleEndian.Uint64(rest), binary.LittleEndian.Uint64(rest[8:])
 		c, d := binary.LittleEndian.Uint64(rest[16:]), binary.LittleEndian.Uint64(rest[24:])
-		if carry == 0 && (suspect(a)|suspect(b)|suspect(c)|suspect(d))&highBits == 0 {
+		if recent == 0 && (suspect(a)|suspect(b)|suspect(c)|suspect(d))&highBits == 0 {
 			continue
 		}
-		a, next := unusual(a, carry)
-		b, next = unusual(b, next)
-		c, next = unusual(c, next)
-		if d, next = unusual(d, next); (a|b|c|d)&highBits != 0 {
+		a, inA := unusual(a, last)
+		b, inB := unusual(b, inA)
+		c, inC := unusual(c, inB)
+		d, inD := unusual(d, inC)
+		if (a|b|c|d)&highBits != 0 {
 			break
 		}
-		carry = next
+		last, recent = inD, inA|inB|inC|inD
 	}
-	return len(data) - len(rest) - int(carry>>7)
+	return len(data) - len(rest) - int(last>>63)
 }

@@ -15,9 +15,10 @@ const spareMembers = 2
 // piece is a value that the scanner has found. A document's pieces are in the
 // order in which they begin.
 type piece struct {
-	name, value span // the name has its quotes, and the value is empty if it was split
-	members     int32
-	kind        jsontext.Kind
+	name, value     span // the name has its quotes
+	members, parent int32
+	kind            jsontext.Kind
+	split           bool
 }
 
 type span struct{ start, end int32 }
@@ -54,7 +55,7 @@ type builder struct {
 func (b *builder) build(node *Node) {
 	p := b.pieces[0]
 	b.pieces, node.kind = b.pieces[1:], p.kind
-	if p.value.end > 0 {
+	if !p.split {
 		node.raw = slices.Clip(b.data[p.value.start:p.value.end])
 		return
 	}
