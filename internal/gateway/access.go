@@ -3,10 +3,8 @@ package gateway
 import (
 	"cmp"
 	"context"
-	"net/http"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/ctxgate/ctxgate/internal/catalog"
 	"github.com/ctxgate/ctxgate/internal/fault"
@@ -15,7 +13,6 @@ import (
 	"github.com/ctxgate/ctxgate/internal/rule"
 	"github.com/ctxgate/ctxgate/internal/skill"
 	"github.com/ctxgate/ctxgate/internal/switches"
-	"github.com/ctxgate/ctxgate/internal/upstream"
 	"github.com/ctxgate/ctxgate/policy"
 )
 
@@ -165,34 +162,6 @@ func (f *flight) checkRules(decision *policy.Decision) error {
 		}
 	}
 	return nil
-}
-
-// subscribed serves a subscription, which holds no place in the limits and
-// ends at its next notification once its caller has been shut out.
-func (f *flight) subscribed(ctx context.Context) (*rawjson.Node, error) {
-	f.pass.Done()
-	ctx, shutOut := context.WithCancelCause(ctx)
-	defer shutOut(nil)
-	client := f.sink
-	f.sink = upstream.NotifyFunc(func(method string, params *rawjson.Node) {
-		if err := f.checkStillAdmitted(); err != nil {
-			shutOut(err)
-		} else {
-			client.Notify(method, params)
-		}
-	})
-	return f.listen(ctx)
-}
-
-func (f *flight) checkStillAdmitted() error {
-	credential := f.call.Credential
-	// A legacy client renews its token on its stream, and not in this call.
-	if revocable := credential.KeyID != "" || credential.GrantID != "" && time.Now().Before(credential.Expires); revocable {
-		if _, err := f.Authenticator.Authenticate(&http.Request{Header: f.call.Header}); fault.Is(err, fault.Unauthenticated) {
-			return err
-		}
-	}
-	return f.checkSwitches()
 }
 
 func (f *flight) countSkill(ctx context.Context, s *catalog.Skill) error {

@@ -12,7 +12,6 @@ import (
 	"fmt"
 	"log/slog"
 	"runtime/debug"
-	"sync"
 	"sync/atomic"
 	"time"
 
@@ -70,16 +69,17 @@ type Gateway struct {
 	// traceContexts holds the context id minted for each incoming trace.
 	traceContexts *otter.Cache[string, string]
 	relays        relayCounts
-	retired       chan struct{}
-	retiring      sync.Once
+	retired       context.Context
+	retire        context.CancelFunc
 	busy          atomic.Int64
 }
 
 // New makes a gateway.
 func New(options Options) (*Gateway, error) {
 	plain, err := options.Policy.Compile(policy.Spec{Modes: policy.AllModes, Local: true})
+	retired, retire := context.WithCancel(context.Background())
 	return &Gateway{
-		Options: options, plain: plain, retired: make(chan struct{}),
+		Options: options, plain: plain, retired: retired, retire: retire,
 		traceContexts: otter.Must(&otter.Options[string, string]{
 			MaximumSize:      100_000,
 			ExpiryCalculator: otter.ExpiryAccessing[string, string](10 * time.Minute),
@@ -89,7 +89,7 @@ func New(options Options) (*Gateway, error) {
 
 // Retire ends the subscriptions, which would otherwise keep a replaced
 // configuration alive. Other calls go on.
-func (g *Gateway) Retire() { g.retiring.Do(func() { close(g.retired) }) }
+func (g *Gateway) Retire() { g.retire() }
 
 // Hold keeps Drain waiting until Release.
 func (g *Gateway) Hold() { g.busy.Add(1) }
@@ -132,19 +132,22 @@ var methods = map[string]method{
 	mcp.GetPrompt:     {serve: (*flight).getPrompt, decides: true},
 	mcp.ReadResource:  {serve: (*flight).readResource, decides: true, cacheable: true},
 	mcp.Complete:      {serve: (*flight).complete},
-	mcp.Listen:        {serve: (*flight).subscribed},
 	mcp.GetTask:       {serve: (*flight).followTask},
 	mcp.UpdateTask:    {serve: (*flight).followTask},
 	mcp.CancelTask:    {serve: (*flight).followTask},
 }
 
-// Do serves an MCP request. Its error is an *mcp.Error or a *fault.Error.
+// Do serves an MCP request other than a subscription. Its error is an *mcp.Error or a *fault.Error.
 func (g *Gateway) Do(ctx context.Context, call *Call, sink upstream.Sink) (*rawjson.Node, error) {
 	m, known := methods[call.Method]
 	if !known {
 		// Nothing is known of what it would reach, so no context can be enforced on it.
 		return nil, mcp.Errorf(mcp.CodeMethodNotFound, "the method %.100q is not known", call.Method)
 	}
+	return g.serve(ctx, call, sink, m)
+}
+
+func (g *Gateway) serve(ctx context.Context, call *Call, sink upstream.Sink, m method) (*rawjson.Node, error) {
 	return g.run(ctx, call, sink, func(f *flight, ctx context.Context) (*rawjson.Node, error) {
 		if err := f.mayList(); m.lists && err != nil {
 			return nil, err

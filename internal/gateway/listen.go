@@ -10,7 +10,6 @@ import (
 	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
-	"github.com/ctxgate/ctxgate/internal/skill"
 	"github.com/ctxgate/ctxgate/internal/upstream"
 )
 
@@ -23,15 +22,10 @@ const (
 	maxStreams = 10_000
 )
 
-// notification is one message on its way to a listening client.
-type notification struct {
-	method string
-	params *rawjson.Node
-}
-
-// listen relays list changes from the catalog, and the updates of resources
+// open begins to relay list changes from the catalog, and the updates of resources
 // and tasks from their upstreams.
-func (f *flight) listen(ctx context.Context) (*rawjson.Node, error) {
+func (s *subscription) open(f *flight, ctx context.Context) (*rawjson.Node, error) {
+	s.flight = f
 	var wanted mcp.Filter
 	if sent := f.call.Params.Get("notifications"); !sent.IsObject() || sent.Decode(&wanted) != nil {
 		return nil, mcp.Errorf(mcp.CodeInvalidParams, "params.notifications must say which notifications to send")
@@ -39,118 +33,90 @@ func (f *flight) listen(ctx context.Context) (*rawjson.Node, error) {
 		return nil, mcp.Errorf(mcp.CodeInvalidParams, "one request may subscribe to at most %d resources and tasks", maxSubscriptions)
 	}
 	wanted.URIs = slices.Compact(slices.Sorted(slices.Values(wanted.URIs)))
-	count := len(wanted.URIs) + len(wanted.TaskIDs)
-	defer f.relays.add(f.owner.TenantKey(), -count)
-	if f.relays.add(f.owner.TenantKey(), count) > maxTenantSubscriptions && count > 0 {
+	if count := len(wanted.URIs) + len(wanted.TaskIDs); count > 0 && s.count(f.owner.TenantKey(), count) > maxTenantSubscriptions {
 		return nil, fault.New(fault.RateLimited, "a tenant may be subscribed to at most %d resources and tasks at once", maxTenantSubscriptions)
 	}
-	if key := "streams " + f.owner.Key(); f.call.Session == nil {
-		defer f.relays.add(key, -1)
-		if f.relays.add(key, 1) > maxStreams {
+	if f.call.Session == nil { // a session has its own bound, and its stream ends with its token
+		if s.count("streams "+f.owner.Key(), 1) > maxStreams {
 			return nil, fault.New(fault.RateLimited, "the limit of %d streams open at once is reached; close one", maxStreams)
+		} else if expires := f.call.Credential.Expires; !expires.IsZero() {
+			expiry := time.AfterFunc(time.Until(expires), s.stop)
+			s.undo = append(s.undo, func() { expiry.Stop() })
 		}
 	}
-	// Each kind of change waits in a slot of its own, so a slow client hears of it once.
-	tools, prompts, resources := slot(wanted.Tools), slot(wanted.Prompts), slot(wanted.Resources)
-	changed := func(kind skill.Kind) {
-		select {
-		case map[skill.Kind]chan struct{}{skill.Tool: tools, skill.Prompt: prompts, skill.Resource: resources}[kind] <- struct{}{}:
-		default:
-		}
-	}
-	defer f.Catalog.Watch(f.owner.TenantKey(), changed)()
-
-	ctx, stop := context.WithCancel(ctx)
-	// A subscription must not outlive its token. A legacy one is delivered on a stream that does not.
-	if expires := f.call.Credential.Expires; !expires.IsZero() && f.call.Session == nil {
-		defer time.AfterFunc(time.Until(expires), stop).Stop()
-	}
-	relays := relays{updates: make(chan notification)}
-	defer relays.running.Wait()
-	defer stop()
-	granted, err := f.subscribe(ctx, wanted, &relays)
-	if err != nil {
-		return nil, err
-	}
+	s.held.tools.Store(!wanted.Tools)
+	s.held.prompts.Store(!wanted.Prompts)
+	s.held.resources.Store(!wanted.Resources)
+	s.undo = append(s.undo, f.Catalog.Watch(f.owner.TenantKey(), s.changed))
+	granted := s.subscribe(ctx, wanted)
 	if wanted.Tools || wanted.Prompts || wanted.Resources {
-		f.Catalog.View(f).WatchPersonal(ctx, &relays.running, changed)
+		f.Catalog.View(f).WatchPersonal(ctx, &s.running, s.changed)
 	}
-	f.sink.Notify(mcp.Acknowledged, rawjson.Object().Set("notifications", rawjson.From(granted)))
-	for {
-		next := notification{params: rawjson.Object()}
-		select {
-		case <-tools:
-			next.method = mcp.ToolsChanged
-		case <-prompts:
-			next.method = mcp.PromptsChanged
-		case <-resources:
-			next.method = mcp.ResourcesChanged
-		case next = <-relays.updates:
-		case <-f.retired:
-			return rawjson.Object(), nil
-		case <-ctx.Done():
-			return rawjson.Object(), nil
-		}
-		f.sink.Notify(next.method, next.params)
+	if ctx.Err() == nil {
+		s.client.Notify(mcp.Acknowledged, rawjson.Object().Set("notifications", rawjson.From(granted)))
 	}
+	return nil, nil
 }
 
-func slot(wanted bool) chan struct{} {
-	if !wanted {
-		return nil
-	}
-	return make(chan struct{}, 1)
+// count adds to a total for as long as the subscription lasts, and returns it.
+func (s *subscription) count(key string, count int) (total int) {
+	s.undo = append(s.undo, func() { s.relays.add(key, -count) })
+	return s.relays.add(key, count)
 }
 
 // subscribe starts a relay for each resource and task that the caller may
 // watch, and returns the part of the filter that is honoured.
-func (f *flight) subscribe(ctx context.Context, wanted mcp.Filter, relays *relays) (mcp.Filter, error) {
+func (s *subscription) subscribe(ctx context.Context, wanted mcp.Filter) mcp.Filter {
 	granted := mcp.Filter{Tools: wanted.Tools, Prompts: wanted.Prompts, Resources: wanted.Resources}
 	for _, uri := range wanted.URIs {
-		if f.watchResource(ctx, uri, relays) {
+		if s.watchResource(ctx, uri) {
 			granted.URIs = append(granted.URIs, uri)
 		}
 	}
 	for _, token := range wanted.TaskIDs {
-		t, err := f.openTask(ctx, token)
-		if err != nil {
-			continue
-		}
-		pass := func(method string, state *rawjson.Node) bool {
-			its := method == mcp.TaskChanged && state.Get("taskId").Text() == t.ID && f.Offers(t.skill)
-			if its {
-				f.present(ctx, t, state)
-			}
-			return its
-		}
-		if relays.start(ctx, t.skill, f.newRequest(mcp.Listen, nil, t.Bound), mcp.Filter{TaskIDs: []string{t.ID}}, nil, pass) {
+		if s.watchTask(ctx, token) {
 			granted.TaskIDs = append(granted.TaskIDs, token)
 		}
 	}
-	return granted, ctx.Err()
+	return granted
 }
 
-func (f *flight) watchResource(ctx context.Context, uri string, relays *relays) bool {
-	resolver := f.Catalog.View(f).Resolver(ctx)
+func (s *subscription) watchTask(ctx context.Context, token string) bool {
+	t, err := s.openTask(ctx, token)
+	if err != nil {
+		return false
+	}
+	passes := func(method string, state *rawjson.Node) bool {
+		its := method == mcp.TaskChanged && state.Get("taskId").Text() == t.ID && s.Offers(t.skill)
+		if its {
+			s.present(ctx, t, state)
+		}
+		return its
+	}
+	return s.relay(ctx, t.skill.Target, s.newRequest(mcp.Listen, nil, t.Bound), mcp.Filter{TaskIDs: []string{t.ID}}, nil, passes)
+}
+
+func (s *subscription) watchResource(ctx context.Context, uri string) bool {
+	resolver := s.Catalog.View(s.flight).Resolver(ctx)
 	candidates, _ := resolver.Candidates(uri) // what is refused is left out of the acknowledgement
 	watching := false
-	for _, s := range candidates {
-		call, bound, err := approveURI(ctx, s, uri, f.approvePartly)
-		if err != nil || f.mayInvoke(s) != nil {
+	for _, resource := range candidates {
+		call, bound, err := approveURI(ctx, resource, uri, s.approvePartly)
+		if err != nil || s.mayInvoke(resource) != nil {
 			continue
 		}
-		pass := func(method string, params *rawjson.Node) bool {
+		passes := func(method string, params *rawjson.Node) bool {
 			updated := params.Get("uri").Text()
-			if !f.Offers(s) { // it has been switched off since
+			if !s.Offers(resource) { // it has been switched off since
 				return false
 			} else if method == mcp.ResourceUpdated && updated == bound {
 				params.Set("uri", rawjson.String(uri))
 				return true
 			}
 			// An update may name a part of the resource.
-			return method == mcp.ResourceUpdated && f.mayRead(ctx, resolver, s.Service, updated)
+			return method == mcp.ResourceUpdated && s.mayRead(ctx, resolver, resource.Service, updated)
 		}
-		watching = relays.start(ctx, s, f.newRequest(mcp.Listen, nil, call.Bound), mcp.Filter{URIs: []string{bound}}, call.Enhanced(), pass) || watching
+		watching = s.relay(ctx, resource.Target, s.newRequest(mcp.Listen, nil, call.Bound), mcp.Filter{URIs: []string{bound}}, call.Enhanced(), passes) || watching
 	}
 	return watching
 }
@@ -175,17 +141,9 @@ func (c *relayCounts) add(tenantKey string, count int) (total int) {
 	return total
 }
 
-// relays are one listen request's subscriptions at upstreams.
-type relays struct {
-	updates chan notification
-	running sync.WaitGroup
-}
-
-// start subscribes, and again whenever the upstream's stream ends. It reports
-// whether the upstream accepted. Pass edits a notification, or holds it back.
-func (r *relays) start(ctx context.Context, s *catalog.Skill, request *upstream.Request, filter mcp.Filter, enhanced []byte,
-	pass func(method string, params *rawjson.Node) bool,
-) bool {
+// relay subscribes at an upstream, and again whenever its stream ends. It reports
+// whether the upstream accepted.
+func (s *subscription) relay(ctx context.Context, target upstream.Upstream, request *upstream.Request, filter mcp.Filter, enhanced []byte, passes screen) bool {
 	ctx, abandon := context.WithCancel(ctx)
 	accepted := make(chan bool, 1)
 	report := func(ok bool) {
@@ -198,20 +156,17 @@ func (r *relays) start(ctx context.Context, s *catalog.Skill, request *upstream.
 		if method == mcp.Acknowledged {
 			honoured := params.Get("notifications")
 			report(len(honoured.Get("resourceSubscriptions").Items())+len(honoured.Get("taskIds").Items()) > 0)
-		} else if pass(method, params) {
-			select {
-			case r.updates <- notification{method, params}:
-			case <-ctx.Done():
-			}
+		} else {
+			s.notify(method, params, func(method string, params *rawjson.Node) bool { return ctx.Err() == nil && passes(method, params) })
 		}
 	})
-	r.running.Go(func() {
+	s.running.Go(func() {
 		defer abandon()
 		catalog.KeepListening(ctx, func() {
 			attempt := *request
 			attempt.Params = rawjson.Object().Set("notifications", rawjson.From(filter))
 			attempt.Params.Child("_meta").Set(mcp.MetaEnhanced, rawjson.Raw(enhanced))
-			_, _ = s.Target.Do(ctx, &attempt, sink) // a failure shows as a missing acknowledgement
+			_, _ = target.Do(ctx, &attempt, sink) // a failure shows as a missing acknowledgement
 			report(false)
 		})
 	})

@@ -33,6 +33,8 @@ const (
 // Pipeline is what the door needs of the gateway.
 type Pipeline interface {
 	Do(ctx context.Context, call *gateway.Call, sink upstream.Sink) (*rawjson.Node, error)
+	// Listen begins a subscription, which feeds the sink until the returned context ends.
+	Listen(ctx context.Context, call *gateway.Call, sink upstream.Sink) (context.Context, error)
 	// Abandon says that a retry with this requestState will never be made.
 	Abandon(ctx context.Context, retry *gateway.Call)
 	// OpenSession starts a legacy session.

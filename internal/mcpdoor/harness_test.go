@@ -42,7 +42,7 @@ type scripted struct {
 type listener struct {
 	upstream.Sink
 	filter mcp.Filter
-	retire chan struct{}
+	retire context.CancelFunc
 	done   <-chan struct{}
 }
 
@@ -55,17 +55,18 @@ func (p *scripted) Do(ctx context.Context, call *gateway.Call, sink upstream.Sin
 	if err := p.CheckSession(call); err != nil {
 		return nil, err
 	}
-	switch call.Method {
-	case mcp.Discover:
+	if call.Method == mcp.Discover {
 		return node(discovery), nil
-	case mcp.Listen:
-		return p.listen(ctx, call, sink)
 	}
 	return p.script(ctx, call, sink)
 }
 
-func (p *scripted) listen(ctx context.Context, call *gateway.Call, sink upstream.Sink) (*rawjson.Node, error) {
-	l := &listener{Sink: sink, retire: make(chan struct{}), done: ctx.Done()}
+func (p *scripted) Listen(ctx context.Context, call *gateway.Call, sink upstream.Sink) (context.Context, error) {
+	call.ContextID = "ctx_call"
+	if err := p.CheckSession(call); err != nil {
+		return nil, err
+	}
+	l := &listener{Sink: sink, done: ctx.Done()}
 	if err := call.Params.Get("notifications").Decode(&l.filter); err != nil {
 		return nil, err
 	}
@@ -73,13 +74,9 @@ func (p *scripted) listen(ctx context.Context, call *gateway.Call, sink upstream
 		return nil, fault.New(fault.NotFound, "no such resource")
 	}
 	sink.Notify(mcp.Acknowledged, rawjson.Object().Set("notifications", rawjson.From(l.filter)))
+	ctx, l.retire = context.WithCancel(ctx)
 	p.listeners <- l
-	select {
-	case <-l.retire:
-		return rawjson.Object(), nil
-	case <-ctx.Done():
-		return nil, ctx.Err()
-	}
+	return ctx, nil
 }
 
 func (*scripted) Abandon(context.Context, *gateway.Call) {}

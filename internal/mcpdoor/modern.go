@@ -1,8 +1,6 @@
 package mcpdoor
 
 import (
-	"context"
-	"errors"
 	"net/http"
 	"slices"
 
@@ -13,8 +11,6 @@ import (
 var (
 	revisionsJSON = rawjson.From(mcp.Revisions).Bytes()
 	completeJSON  = rawjson.String(mcp.ResultComplete).Bytes()
-
-	errStopping = errors.New("the server is stopping")
 )
 
 func isLegacy(revision string) bool {
@@ -127,20 +123,16 @@ func (r *request) listen() (*rawjson.Node, error) {
 	if !r.reply.accepts.events {
 		return nil, malformed(mcp.CodeInvalidRequest, "%s answers with a stream; send Accept: text/event-stream", mcp.Listen)
 	}
-	ctx, cancel := context.WithCancelCause(r.x.Request.Context())
-	defer cancel(nil)
-	go func() {
-		select {
-		case <-r.x.Stopping:
-			cancel(errStopping)
-		case <-ctx.Done():
-		}
-	}()
-	result, err := r.do(ctx, r.x.Pipeline, r.Method, r.Params)
-	if err != nil && !errors.Is(context.Cause(ctx), errStopping) {
+	r.call = r.newCall(r.Method, r.Params)
+	subscription, err := r.x.Pipeline.Listen(r.x.Request.Context(), &r.call, r)
+	if err != nil {
 		return nil, err
 	}
-	return r.stampSubscription(result), nil
+	select {
+	case <-subscription.Done():
+	case <-r.x.Stopping:
+	}
+	return r.stampSubscription(nil), nil
 }
 
 func (r *request) stampSubscription(object *rawjson.Node) *rawjson.Node {

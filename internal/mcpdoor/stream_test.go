@@ -129,14 +129,14 @@ func TestLegacySubscriptionsOutliveAReload(t *testing.T) {
 	const uri = `{"uri":"memo:1"}`
 	want(t, p.ask(mcp.Subscribe, `{"uri":"memo:missing"}`).At("error", "code"), "-32002")
 	want(t, p.ask(mcp.Subscribe, uri).Get("result"), `{}`)
-	close((<-s.listeners).retire)
+	(<-s.listeners).retire()
 	resource := <-s.listeners
 	want(t, rawjson.From(resource.filter), `{"resourceSubscriptions":["memo:1"]}`)
 	resource.Notify(mcp.ResourceUpdated, node(`{"uri":"memo:1","_meta":{"io.modelcontextprotocol/subscriptionId":9}}`))
 
 	general := p.get()
 	want(t, general.next(), notification(mcp.ResourceUpdated, uri))
-	close((<-s.listeners).retire)
+	(<-s.listeners).retire()
 	for _, method := range []string{mcp.ToolsChanged, mcp.PromptsChanged, mcp.ResourcesChanged} {
 		want(t, general.next().Get("method"), `"`+method+`"`)
 	}

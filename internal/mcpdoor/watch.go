@@ -58,27 +58,33 @@ func (r *request) startWatch(uri string, filter mcp.Filter) *watch {
 		params: r.contextParams().Set("notifications", rawjson.From(filter)).Bytes(),
 	}
 	w.call.AsSeen, w.call.RequestID = nil, "" // they would keep the request's body in memory
-	w.door.background(ctx, func() { w.run(ctx) })
+	w.door.background(ctx, func() { w.listen(ctx, minRelisten) })
 	return w
 }
 
-func (w *watch) run(ctx context.Context) {
-	defer w.report(errSessionEnded)
-	for delay := minRelisten; ; delay = min(2*delay, maxRelisten) {
-		call, began := w.call, time.Now()
-		call.Params = rawjson.Raw(w.params)
-		_, err := w.door.options.Current().Do(ctx, &call, w)
-		if err != nil && ctx.Err() == nil {
-			w.door.options.Log.DebugContext(ctx, "a session's subscription failed", "context_id", call.ContextID, "error", err)
-			w.report(err)
-		}
+// listen makes one attempt, and has the next made that long after it has ended.
+func (w *watch) listen(ctx context.Context, delay time.Duration) {
+	call, began := w.call, time.Now()
+	call.Params = rawjson.Raw(w.params)
+	again := func() {
 		if time.Since(began) > maxRelisten {
 			delay = minRelisten
 		}
 		if wait.For(ctx, delay) != nil {
-			return
+			w.report(errSessionEnded)
+		} else {
+			w.door.background(ctx, func() { w.listen(ctx, min(2*delay, maxRelisten)) })
 		}
 	}
+	subscription, err := w.door.options.Current().Listen(ctx, &call, w)
+	if err == nil {
+		context.AfterFunc(subscription, again)
+		return
+	} else if ctx.Err() == nil {
+		w.door.options.Log.DebugContext(ctx, "a session's subscription failed", "context_id", call.ContextID, "error", err)
+		w.report(err)
+	}
+	again()
 }
 
 func (w *watch) report(refusal error) {
