@@ -75,6 +75,17 @@ func TestUndeclaredTablesAndColumnsAreRefusedByName(t *testing.T) {
 	}
 }
 
+func TestAPlaceholderCannotHideTheRestOfAStatement(t *testing.T) {
+	c := shop(t)
+	for _, name := range []string{"$a", ":a", "@a", "#a", "$a::b", "$a::"} {
+		for _, quotes := range []string{"''", "[]", "``", `""`} {
+			sql := fmt.Sprintf("SELECT %s(%c), count(*) FROM (SELECT 4 seq) NATURAL JOIN sqlite_sequence --%c)", name, quotes[0], quotes[1])
+			_, err := c.query(sql, `[1]`)
+			wantFault(t, sql, err, fault.InvalidRequest, "parenthesis")
+		}
+	}
+}
+
 func TestOtherStatementsAreRefused(t *testing.T) {
 	c, target := shop(t, "select", "write"), filepath.Join(t.TempDir(), "copy.db")
 	for _, sql := range []string{

@@ -65,8 +65,9 @@ next:
 	return -1
 }
 
-// lex splits SQL as SQLite does, except
-// that an operator is one symbol per character.
+// lex splits SQL as SQLite does, except that an operator is one symbol per
+// character, and that a parameter ends before a parenthesis. SQLite reads $a(')
+// as one name, quote and all, so a caller's SQL must hold no such thing.
 func lex(sql string) tokens {
 	var ts tokens
 	depth := 0

@@ -59,6 +59,8 @@ func parseStatement(sql string) (*statement, error) {
 		switch {
 		case t.is(";"):
 			return nil, forbidden("the query holds a second statement: send one per call")
+		case t.kind == tokenParameter && ts.at(i+1).is("("): // see lex
+			return nil, invalid("the placeholder %.40s is followed by a parenthesis: put an operator between them", t.text)
 		case len(t.text) > len("sqlite_") && internalTable.MatchString(t.name()):
 			return nil, forbidden("table %q is not granted: SQLite's own tables never are", t.name())
 		case i != verb && (t.is("select") || t.is("values")):
