@@ -128,7 +128,7 @@ func (s *session) use(a *access, o offer) (u use, err error) {
 		u.visible = u.granted.where(func(c column) bool { return declared.has(c.name) })
 	}
 	if a.filter != nil {
-		u.filter, err = a.filter.sql(u.binding)
+		u.filter, err = a.filter.sql(u)
 	}
 	return u, err
 }

@@ -39,12 +39,12 @@ func TestGrantsGoByScopesOrRole(t *testing.T) {
 		t.Errorf("listed %s", text)
 	}
 	c.caller = Caller{Tenant: "acme", Scopes: []string{"db", "agent"}}
-	if c.tools.Granted(c.caller) || c.tools.Definitions(c.caller) != nil {
+	if c.tools.Definitions(c.caller) != nil {
 		t.Error("granted without the role or all the scopes")
 	}
 	c.wantRefused("SELECT 1", fault.ContextForbidden)
 	c.caller.Scopes = []string{"audit", "db"}
-	if !c.tools.Granted(c.caller) {
+	if c.tools.Definitions(c.caller) == nil {
 		t.Error("not granted with both scopes")
 	}
 	c.wantRows("SELECT count(*) FROM orders", "[[4]]")

@@ -58,21 +58,23 @@ func (f filter) isColumn(i int) bool {
 }
 
 // sql writes the filter for one table, each column checked and qualified.
-func (f filter) sql(b *binding) (string, error) {
+func (f filter) sql(u use) (string, error) {
 	var out strings.Builder
 	for i, t := range f {
 		if i > 0 && f[i-1].end() < t.start {
 			out.WriteByte(' ')
 		}
-		_, exists := b.columns.find(t.name())
+		_, exists := u.columns.find(t.name())
 		if !f.isColumn(i) && (!f.isName(i) || !exists) {
 			out.WriteString(t.text)
 			continue
+		} else if !f.isColumn(i) && !u.visible.has(t.name()) { // Narrow has taken it for a keyword
+			return "", forbidden("the filter has %s, which is both a keyword and a column of %q that this call does not have: quote it to mean the column", t.text, u.name)
 		}
-		column, ok := b.filterable.find(t.name())
+		column, ok := u.filterable.find(t.name())
 		if !ok {
 			return "", forbidden("the filter uses %q, which is not a granted column of %q (%s); a filter applies to every table that the call uses",
-				t.name(), b.name, b.filterable)
+				t.name(), u.name, u.filterable)
 		}
 		out.WriteString(" " + column.sql() + " ")
 	}

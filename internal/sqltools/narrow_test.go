@@ -67,3 +67,13 @@ func TestIntersectKeepsWhatBothAllow(t *testing.T) {
 		}
 	}
 }
+
+func TestALaterFilterCannotProbeAColumnThatIsNamedLikeAKeyword(t *testing.T) {
+	c := open(t, whole(database(t, `CREATE TABLE t (org, id, end); INSERT INTO t VALUES ('acme', 1, 5), ('acme', 2, 9)`), "t"))
+	c.filtered("end > 6").wantRows("SELECT id FROM t", "[[2]]")
+	stored := parsePayload(t, `{"resources":[{"uri":"sqlite://./prod.db#t","schema":{"columns":["id"]}}]}`)
+	var err error
+	c.payload, err = Narrow(stored, Payload{Constraints: Constraints{Filter: "end > 6"}})
+	must(t, err)
+	c.wantRefused("SELECT id FROM t", fault.ContextForbidden, "keyword")
+}
