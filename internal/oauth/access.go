@@ -24,6 +24,8 @@ const (
 	// recheckAfter bounds how long a grant that another process has revoked still works here.
 	recheckAfter = 500 * time.Millisecond
 	maxStanding  = 100_000
+	// clockSkew is how far the clock of the replica that signed may be ahead.
+	clockSkew = time.Minute
 	// renewalMargin is the least life that a provider token has left when an upstream gets it.
 	renewalMargin = time.Minute
 )
@@ -100,6 +102,8 @@ func (s *Server) Authenticate(r *http.Request) (*identity.Credential, error) {
 		return nil, credentialError(err)
 	} else if now.Unix() >= own.Expires {
 		return nil, fault.New(fault.Unauthenticated, "the token has expired: refresh it")
+	} else if own.Expires > now.Add(s.config.tokenLifetime()+clockSkew).Unix() { // cached, it would outlast its key's rotation
+		return nil, fault.New(fault.Unauthenticated, "the token lives longer than token_lifetime allows: refresh it")
 	}
 	credential := s.reader.Token(own.over(g.Claims), token)
 	credential.GrantID, credential.Fields = g.ID, g.fields()

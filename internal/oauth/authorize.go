@@ -40,6 +40,9 @@ func (s *Server) authorize(w http.ResponseWriter, r *http.Request) error {
 		ClientID: r.Form.Get("client_id"), ClientName: client.Name, Scopes: s.wanted(r.Form.Get("scope")),
 		Redirect: r.Form.Get("redirect_uri"), State: r.Form.Get("state"), Challenge: r.Form.Get("code_challenge"),
 	}
+	if asked.Redirect == "" && len(client.Redirects) == 1 { // OAuth 2.1 lets such a client leave it out
+		asked.Redirect = client.Redirects[0]
+	}
 	if err := s.checkRedirect(asked.Redirect); err != nil {
 		return oidc.ErrInvalidRequest().WithDescription("%s", err)
 	} else if !client.takes(asked.Redirect) {

@@ -206,3 +206,13 @@ func answerAt(path string, status int, body string) func(http.ResponseWriter, *h
 		return r.URL.Path == path
 	}
 }
+
+func TestOnlyAClientWithOneRedirectURIMayLeaveItOut(t *testing.T) {
+	t.Parallel()
+	r := newRig(t)
+	r.stopped(r.authorize("redirect_uri", ""))
+	r.clientID = r.register(`{"redirect_uris":["` + redirect + `"]}`).ClientID
+	back := r.authorize("redirect_uri", "").LogIn()
+	equal(t, "sent to its address", strings.HasPrefix(back.Location.String(), redirect+"?"), true)
+	r.granted(r.exchange(back.Param("code"), "redirect_uri", ""))
+}

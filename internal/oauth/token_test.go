@@ -176,6 +176,7 @@ func TestOnlyThisEndpointsAccessTokensAuthenticate(t *testing.T) {
 		"another audience": sign(accessType, func(c *accessClaims) { c.Audience += "/other" }),
 		"another issuer":   sign(accessType, func(c *accessClaims) { c.Issuer += "/other" }),
 		"expired":          sign(accessType, func(c *accessClaims) { c.Expires = c.Issued }),
+		"too long a life":  sign(accessType, func(c *accessClaims) { c.Expires += 3600 }),
 		"another type":     sign("receipt+jwt", func(*accessClaims) {}),
 		"a refresh token":  tokens.Refresh,
 		"the provider's":   r.provider.Tokens()[0],
