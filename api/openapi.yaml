@@ -218,12 +218,6 @@ paths:
       tags: [public]
       summary: Get the keys that verify context tokens and receipts
       security: []
-      parameters:
-        - name: current
-          in: query
-          description: If present, leaves out the keys that stopped signing over 90 seconds ago. Verify context tokens by this set.
-          allowEmptyValue: true
-          schema: {type: string}
       responses:
         '200':
           description: A JSON Web Key Set, newest key first.
@@ -660,17 +654,23 @@ components:
       properties:
         keys:
           type: array
-          items:
-            type: object
-            required: [kid, kty, crv, alg, use, x, 'y']
-            properties:
-              kid: {type: string}
-              kty: {const: EC}
-              crv: {const: P-256}
-              alg: {const: ES256}
-              use: {const: sig}
-              x: {type: string}
-              'y': {type: string}
+          items: {$ref: '#/components/schemas/Key'}
+        retired_keys:
+          description: The keys that stopped signing over 90 seconds ago. They verify old receipts, and must verify no token.
+          type: array
+          items: {$ref: '#/components/schemas/Key'}
+
+    Key:
+      type: object
+      required: [kid, kty, crv, alg, use, x, 'y']
+      properties:
+        kid: {type: string}
+        kty: {const: EC}
+        crv: {const: P-256}
+        alg: {const: ES256}
+        use: {const: sig}
+        x: {type: string}
+        'y': {type: string}
 
     Error:
       allOf:

@@ -94,7 +94,7 @@ func NewVerifier(options VerifierOptions) (*Verifier, error) {
 	return &Verifier{
 		audience: options.Audience,
 		header:   http.CanonicalHeaderKey(cmp.Or(options.Header, "X-MCP-Context-Token")),
-		keys:     newKeys(gateway.JoinPath("jwks.json").String()+"?current", options.Transport),
+		keys:     newKeys(gateway.JoinPath("jwks.json").String(), options.Transport),
 	}, nil
 }
 

@@ -44,7 +44,7 @@ func withKeyServer(t *testing.T, test func(*testing.T, *keyServer)) {
 }
 
 func (s *keyServer) serve(w http.ResponseWriter, r *http.Request) {
-	if r.URL.String() != gatewayURL+"/jwks.json?current" {
+	if r.URL.String() != gatewayURL+"/jwks.json" {
 		s.t.Errorf("the keys were loaded from %s", r.URL)
 	}
 	time.Sleep(s.delay)

@@ -3,6 +3,7 @@ package provenance
 import (
 	"errors"
 	"fmt"
+	"slices"
 
 	"github.com/go-json-experiment/json"
 	"github.com/lestrrat-go/jwx/v3/jwa"
@@ -22,7 +23,7 @@ var (
 )
 
 // Verify checks that an answer is the one that a gateway signed, given the
-// gateway's JSON Web Key Set. The answer is a REST answer, an MCP result, or a
+// gateway's whole jwks.json. The answer is a REST answer, an MCP result, or a
 // JSON-RPC response that holds one. It does no I/O, and receipts do not expire.
 //
 // The arguments are not in the answer: see [Receipt.CheckArguments].
@@ -89,8 +90,17 @@ func same(held *rawjson.Node, signed []byte) bool {
 }
 
 // open checks a receipt's signature and type, and reads it.
+// parseKeys reads a key set with the gateway's retired keys, which it lists
+// apart so that they verify no token.
+func parseKeys(jwks []byte) (jwk.Set, error) {
+	if set, _ := rawjson.Parse(jwks, 2); set.Get("retired_keys") != nil { // jwk.Parse reports what is not JSON
+		jwks = set.Set("keys", rawjson.Array(slices.Concat(set.Get("keys").Items(), set.Get("retired_keys").Items())...)).Bytes()
+	}
+	return jwk.Parse(jwks, jwk.WithStrictKeySetParsing(false))
+}
+
 func open(token string, jwks []byte) (*Receipt, error) {
-	keys, err := jwk.Parse(jwks, jwk.WithStrictKeySetParsing(false))
+	keys, err := parseKeys(jwks)
 	if err != nil {
 		return nil, fmt.Errorf("the keys are not a JSON Web Key Set: %w", err)
 	}

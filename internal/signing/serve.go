@@ -18,11 +18,17 @@ const Path = "/jwks.json"
 // tokenGrace is a context token's life, and 30 seconds for clocks that differ.
 const tokenGrace = 90 * time.Second
 
-// ServeHTTP serves the key set, to pages of any origin. With the query "current" it
-// leaves out the keys whose context tokens have all expired, so that any library
-// that verifies those stops taking a leaked key after a rotation.
+// keySet is a JSON Web Key Set, newest key first.
+type keySet struct {
+	Keys []jwk.Key `json:"keys"`
+	// Retired holds the keys whose context tokens have all expired, for old receipts.
+	// Libraries ignore the member (RFC 7517, 5), so none takes a leaked key after a rotation.
+	Retired []jwk.Key `json:"retired_keys,omitempty"`
+}
+
+// ServeHTTP serves the key set, to pages of any origin.
 func (k *Keys) ServeHTTP(w http.ResponseWriter, r *http.Request) {
-	document, err := k.keySet(r.Context(), r.URL.Query().Has("current"))
+	document, err := k.document(r.Context())
 	if err != nil {
 		http.Error(w, "the keys cannot be loaded", http.StatusServiceUnavailable)
 		return
@@ -32,17 +38,18 @@ func (k *Keys) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	web.WriteJSON(w, http.StatusOK, document)
 }
 
-// keySet returns a JSON Web Key Set, newest key first.
-func (k *Keys) keySet(ctx context.Context, onlyCurrent bool) ([]byte, error) {
+func (k *Keys) document(ctx context.Context) ([]byte, error) {
 	keys, err := k.ready(ctx, time.Now(), never) // another process may be signing with a new key
 	if err != nil {
 		return nil, err
 	}
-	var published []jwk.Key
+	var set keySet
 	for _, key := range slices.Backward(keys.keys) {
-		if !onlyCurrent || !key.retiredFor(tokenGrace) {
-			published = append(published, key.published)
+		if key.retiredFor(tokenGrace) {
+			set.Retired = append(set.Retired, key.published)
+		} else {
+			set.Keys = append(set.Keys, key.published)
 		}
 	}
-	return json.Marshal(map[string][]jwk.Key{"keys": published})
+	return json.Marshal(set)
 }

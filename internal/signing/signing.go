@@ -2,8 +2,8 @@
 // tokens, context tokens and receipts. Each kind has its own typ header, so
 // that none can stand in for another.
 //
-// Keys live in the database, the private half sealed. Public keys are never
-// withdrawn: a receipt must stay verifiable for years.
+// Keys live in the database, the private half sealed. A retired key stays
+// published, apart from the others: a receipt must stay verifiable for years.
 package signing
 
 import (

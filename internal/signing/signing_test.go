@@ -11,11 +11,13 @@ import (
 	"testing/synctest"
 	"time"
 
+	"github.com/go-json-experiment/json"
 	"github.com/lestrrat-go/jwx/v3/jwk"
 	"github.com/lestrrat-go/jwx/v3/jws"
 
 	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/testdb"
+	"github.com/ctxgate/ctxgate/provenance"
 )
 
 func must[T any](value T, err error) T {
@@ -88,10 +90,10 @@ func TestRotationReachesOtherProcesses(t *testing.T) {
 		if _, id := sign(t, server); id != rotated {
 			t.Errorf("it signs with %s, want %s", id, rotated)
 		}
-		must(other.keySet(t.Context(), true))
+		must(other.document(t.Context()))
 		must(command.Rotate(t.Context()))
 		newest, id := sign(t, command)
-		if !bytes.Contains(must(other.keySet(t.Context(), true)), []byte(id)) {
+		if !bytes.Contains(must(other.document(t.Context())), []byte(id)) {
 			t.Error("the key that signs is not published")
 		}
 		must(server.VerifyRecent(t.Context(), "receipt", newest, time.Hour)) // with no wait
@@ -110,7 +112,7 @@ func TestAnOldKeyIsSucceededWithNotice(t *testing.T) {
 		_, first := sign(t, k)
 		time.Sleep(maxAge)
 		_, during := sign(t, k)
-		announced := must(k.keySet(t.Context(), true))
+		announced := must(k.document(t.Context()))
 		time.Sleep(notice)
 		_, second := sign(t, k)
 		if during != first || second == first || !bytes.Contains(announced, []byte(second)) {
@@ -147,21 +149,27 @@ func TestPrivateKeysAreSealedAndErased(t *testing.T) {
 	}
 }
 
-func TestARetiredKeyVerifiesReceiptsButIsNotCurrent(t *testing.T) {
+func TestARetiredKeyVerifiesReceiptsAndNoLibraryTakesItsTokens(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		k := open(t, testdb.SQLite(t))
-		lists := func(target, id string) bool {
-			served := httptest.NewRecorder()
-			k.ServeHTTP(served, httptest.NewRequest(http.MethodGet, target, nil))
-			return strings.Contains(served.Body.String(), id)
+		verifies := func(token string) bool {
+			_, err := jws.Verify([]byte(token), jws.WithKeySet(must(jwk.Parse(must(k.document(t.Context()))))))
+			return err == nil
 		}
-		_, old := sign(t, k)
-		rotated := must(k.Rotate(t.Context()))
-		if time.Sleep(tokenGrace); !lists(Path+"?current", old) {
+		old, _ := sign(t, k)
+		block := &provenance.Block{ContextID: "task"}
+		block.Receipt = must(provenance.Sign(t.Context(), k, block, must(provenance.Digest([]byte(`{}`))), []byte(`{"content":[]}`)))
+		answer := `{"content":[],"_meta":{"context_provenance":` + string(must(json.Marshal(block))) + `}}`
+		must(k.Rotate(t.Context()))
+		if time.Sleep(tokenGrace); !verifies(old) {
 			t.Error("the key went while its tokens lived")
 		}
-		if time.Sleep(time.Second); lists(Path+"?current", old) || !lists(Path+"?current", rotated) || !lists(Path, old) {
-			t.Error("the retired key must be in the whole set alone")
+		time.Sleep(time.Second)
+		if fresh, _ := sign(t, k); verifies(old) || !verifies(fresh) {
+			t.Error("exactly the new key's tokens should verify")
+		}
+		if _, err := provenance.Verify([]byte(answer), must(k.document(t.Context()))); err != nil {
+			t.Errorf("the old receipt: %v", err)
 		}
 	})
 }
