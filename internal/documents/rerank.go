@@ -98,7 +98,7 @@ func (l *Library) askReranker(ctx context.Context, service *skill.Rerank, reques
 	if response.StatusCode != http.StatusOK {
 		return answer, fmt.Errorf("the reranker answered HTTP %d", response.StatusCode)
 	}
-	body, err := options.ReadAnswer(response)
+	body, err := options.ReadAnswer(ctx, response, nil)
 	if err != nil {
 		return answer, err
 	}

@@ -17,6 +17,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 	"github.com/ctxgate/ctxgate/internal/telemetry"
 	"github.com/ctxgate/ctxgate/internal/upstream"
+	"github.com/ctxgate/ctxgate/internal/web"
 	"github.com/ctxgate/ctxgate/policy"
 	"github.com/ctxgate/ctxgate/provenance"
 )
@@ -39,9 +40,10 @@ type flight struct {
 	wantsReceipt bool
 	resumed      *resumption
 
-	identity policy.Identity
-	owner    identity.Owner
-	block    provenance.Block
+	identity  policy.Identity
+	owner     identity.Owner
+	block     provenance.Block
+	recipient web.Recipient
 	// forwarded is the upstream that the call was sent to, once it has been.
 	forwarded *catalog.Service
 	// skill is what it calls.

@@ -72,6 +72,8 @@ func (f *flight) send(ctx context.Context, s *catalog.Skill, request *upstream.R
 	span.SetString(upstreamAttribute, s.Service.Name)
 	telemetry.Inject(ctx, &request.Labels, request.Params.Child("_meta"))
 
+	request.Recipient = &f.recipient
+
 	start := f.elapsed()
 	limited, cancel := context.WithTimeout(ctx, timeout)
 	target := s.Target

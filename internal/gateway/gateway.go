@@ -34,6 +34,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/switches"
 	"github.com/ctxgate/ctxgate/internal/telemetry"
 	"github.com/ctxgate/ctxgate/internal/upstream"
+	"github.com/ctxgate/ctxgate/internal/web"
 	"github.com/ctxgate/ctxgate/policy"
 )
 
@@ -137,7 +138,8 @@ var methods = map[string]method{
 	mcp.CancelTask:    {serve: (*flight).followTask},
 }
 
-// Do serves an MCP request other than a subscription. Its error is an *mcp.Error or a *fault.Error.
+// Do serves an MCP request other than a subscription. Its error is an *mcp.Error or
+// a *fault.Error. A large result holds room until ctx ends, as it must once that is sent.
 func (g *Gateway) Do(ctx context.Context, call *Call, sink upstream.Sink) (*rawjson.Node, error) {
 	m, known := methods[call.Method]
 	if !known {
@@ -178,6 +180,7 @@ func (f *flight) run(ctx context.Context, serve handler) (result *rawjson.Node, 
 	if refusal != nil && f.identity.Fields == nil { // it still counts against, and is filed under, the credential's own tenant
 		f.identifyByCredential()
 	}
+	f.recipient = web.Recipient{Caller: web.Caller(f.owner), Served: ctx}
 	f.timed(&f.stages.Identify, 0)
 	ctx = f.begin(ctx)
 	defer func() {

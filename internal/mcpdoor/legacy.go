@@ -46,15 +46,18 @@ func (r *request) serveLegacy(s *session) error {
 
 // begin gives a request its context, which a disconnect does not end.
 func (r *request) begin() (context.Context, error) {
-	ctx := context.WithoutCancel(r.x.Request.Context())
-	if r.session == nil {
+	ctx, cancel := context.WithCancelCause(context.WithoutCancel(r.x.Request.Context()))
+	if r.cancel = cancel; r.session == nil {
 		return ctx, nil
 	}
-	return r.session.begin(ctx, r)
+	return ctx, r.session.begin(r)
 }
 
 func (r *request) done() {
-	if r.cancel != nil {
+	if r.cancel == nil {
+		return
+	}
+	if r.cancel(nil); r.session != nil {
 		r.session.done(r)
 	}
 }

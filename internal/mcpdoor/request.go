@@ -24,7 +24,7 @@ type request struct {
 	call     gateway.Call // the latest
 	free     func()       // gives the memory of its result back
 
-	cancel       context.CancelCauseFunc // set while the session lists the request as running
+	cancel       context.CancelCauseFunc // set once it has begun
 	elicitations []*rawjson.Node         // ids of the URL elicitations that the call waits on
 }
 

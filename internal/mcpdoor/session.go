@@ -75,21 +75,19 @@ func (s *session) setLogLevel(level string) {
 }
 
 // begin lists a request as running, so that the client can cancel it.
-func (s *session) begin(ctx context.Context, r *request) (context.Context, error) {
+func (s *session) begin(r *request) error {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.running) >= maxRunning {
 		busy := fault.New(fault.RateLimited, "a session may run %d requests at once; wait for an answer", maxRunning)
 		busy.RetryAfter = time.Second
-		return nil, busy
+		return busy
 	}
-	ctx, r.cancel = context.WithCancelCause(ctx)
 	s.running = append(s.running, r)
-	return ctx, nil
+	return nil
 }
 
 func (s *session) done(r *request) {
-	r.cancel(nil)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	s.running = slices.DeleteFunc(s.running, func(other *request) bool { return other == r })

@@ -11,6 +11,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 	"github.com/ctxgate/ctxgate/internal/upstream"
+	"github.com/ctxgate/ctxgate/internal/web"
 )
 
 // connectionLife is how long the holder of a connection is on record. One that
@@ -116,6 +117,7 @@ func (r *Relay) ServeHTTP(w http.ResponseWriter, received *http.Request) {
 	} else if o.Method == mcp.Listen {
 		defer context.AfterFunc(r.Stopping, cancel)()
 	}
+	request.Recipient = &web.Recipient{Caller: web.Caller{Subject: o.Owner}, Served: ctx}
 	var result *rawjson.Node
 	if err == nil {
 		result, err = r.Client.Do(ctx, request, reports)

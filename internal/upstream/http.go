@@ -63,10 +63,11 @@ func (o *Options) RoundTrip(request *http.Request) (*http.Response, error) {
 	return response, nil
 }
 
-// ReadAnswer reads a whole response body, within the limit.
-func (o *Options) ReadAnswer(response *http.Response) ([]byte, error) {
-	body, err := web.ReadAtMost(response.Body, response.ContentLength, o.MaxAnswer)
-	if errors.Is(err, web.ErrTooLarge) {
+// ReadAnswer reads a whole response body, within the limit. The recipient may be nil.
+func (o *Options) ReadAnswer(ctx context.Context, response *http.Response, recipient *web.Recipient) ([]byte, error) {
+	meter := web.NewMeter(ctx, response, recipient, o.MaxAnswer)
+	body, err := web.ReadAtMost(&meter, response.ContentLength, o.MaxAnswer)
+	if meter.Keep(len(body)); errors.Is(err, web.ErrTooLarge) {
 		return nil, o.TooLarge()
 	} else if err != nil {
 		return nil, o.Failed("broke off its answer", err)

@@ -10,6 +10,7 @@ import (
 
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
+	"github.com/ctxgate/ctxgate/internal/web"
 	"github.com/ctxgate/ctxgate/policy"
 )
 
@@ -46,6 +47,8 @@ type Request struct {
 	// service, and may differ from call to call. It does not key a session,
 	// which uses the newest for its own requests, and must not be changed.
 	Credential http.Header
+	// Recipient, if set, has a large answer wait for room in memory.
+	Recipient *web.Recipient
 	// Mirrored names the tool's arguments that travel in Mcp-Param headers.
 	Mirrored []mcp.MirroredParam
 }

@@ -2,6 +2,7 @@ package web
 
 import (
 	"bytes"
+	"cmp"
 	"context"
 	"io"
 	"net/http"
@@ -32,9 +33,12 @@ var Direct, Forwarded Room
 
 // Room is memory for large bodies.
 type Room struct {
+	sizes  sizes      // or zero for those of requests
 	mu     sync.Mutex // covers shares, and their claims
 	shares map[scope]*share
 }
+
+type sizes struct{ perCaller, perTenant, inAll int64 }
 
 // Caller is who sends a body. The tenant may be empty.
 type Caller struct{ Realm, Tenant, Subject string }
@@ -48,12 +52,13 @@ type scope struct {
 }
 
 // scopes has the narrowest first, so that a caller's queue is in nobody else's way.
-func (c Caller) scopes() []scope {
-	scopes := []scope{{c, roomPerCaller, "your", fault.RateLimited}}
+func (r *Room) scopes(c Caller) []scope {
+	size := cmp.Or(r.sizes, sizes{roomPerCaller, roomPerTenant, roomInAll})
+	scopes := []scope{{c, size.perCaller, "your", fault.RateLimited}}
 	if c.Tenant != "" {
-		scopes = append(scopes, scope{Caller{Realm: c.Realm, Tenant: c.Tenant}, roomPerTenant, "your tenant's", fault.RateLimited})
+		scopes = append(scopes, scope{Caller{Realm: c.Realm, Tenant: c.Tenant}, size.perTenant, "your tenant's", fault.RateLimited})
 	}
-	return append(scopes, scope{Caller{}, roomInAll, "all callers'", fault.Unavailable})
+	return append(scopes, scope{Caller{}, size.inAll, "all callers'", fault.Unavailable})
 }
 
 type share struct {
@@ -101,9 +106,14 @@ func NeedsRoom(r *http.Request) bool { return r.ContentLength < 0 || r.ContentLe
 // Claim has ReadBody wait for room before it reads a large body. Release must
 // follow the request's end.
 func (r *Room) Claim(request *http.Request, caller Caller) *Claim {
-	claim := &Claim{ReadCloser: request.Body, room: r, caller: caller}
+	claim := r.newClaim(caller)
+	claim.ReadCloser, request.Body = request.Body, claim
+	return claim
+}
+
+func (r *Room) newClaim(caller Caller) *Claim {
+	claim := &Claim{room: r, caller: caller}
 	claim.users.Store(1)
-	request.Body = claim
 	return claim
 }
 
@@ -130,12 +140,14 @@ func (c *Claim) read(ctx context.Context, declared, limit int64) ([]byte, error)
 		}
 		body, size = io.MultiReader(bytes.NewReader(head), c), limit
 	}
-	if err := c.take(ctx, min(size, roomPerCaller)); err != nil {
+	ctx, cancel := context.WithTimeout(ctx, roomWait)
+	defer cancel()
+	if err := c.take(ctx, size); err != nil {
 		return nil, err
 	}
 	c.deadline = time.Now().Add(rateGrace)
 	data, err := ReadAtMost(body, declared, limit)
-	c.giveBack(max(0, c.held-int64(len(data))))
+	c.shrink(len(data))
 	return data, err
 }
 
@@ -149,11 +161,12 @@ func (c *Claim) Read(into []byte) (int, error) {
 	return n, err
 }
 
+// take gives a body that is larger than its caller's share all of that.
 func (c *Claim) take(ctx context.Context, size int64) error {
-	ctx, cancel := context.WithTimeout(ctx, roomWait)
-	defer cancel()
+	scopes := c.room.scopes(c.caller)
+	size = min(size, scopes[0].size)
 	c.held = size
-	for _, scope := range c.caller.scopes() {
+	for _, scope := range scopes {
 		share := c.room.join(scope)
 		if share.Acquire(ctx, size) != nil {
 			c.room.leave(share)
@@ -170,6 +183,8 @@ func (s scope) full() error {
 	full.RetryAfter = time.Second
 	return full
 }
+
+func (c *Claim) shrink(to int) { c.giveBack(max(0, c.held-int64(to))) }
 
 func (c *Claim) giveBack(size int64) {
 	c.held -= size

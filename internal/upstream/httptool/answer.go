@@ -4,6 +4,7 @@ import (
 	"bytes"
 	"cmp"
 	"compress/gzip"
+	"context"
 	"fmt"
 	"mime"
 	"net/http"
@@ -32,18 +33,18 @@ func IsJSON(mediaType string) bool {
 // IsText reports whether a media type without parameters is a kind of text.
 func IsText(mediaType string) bool { return IsJSON(mediaType) || textualType.MatchString(mediaType) }
 
-func readBody(options *upstream.Options, response *http.Response) ([]byte, error) {
+func readBody(ctx context.Context, options *upstream.Options, response *http.Response, recipient *web.Recipient) ([]byte, error) {
 	if response.StatusCode == http.StatusNoContent || response.StatusCode == http.StatusNotModified || response.Body == http.NoBody {
 		return nil, nil
 	}
 	if !strings.EqualFold(response.Header.Get("Content-Encoding"), "gzip") {
-		return options.ReadAnswer(response)
+		return options.ReadAnswer(ctx, response, recipient)
 	}
 	unzipped, err := gzip.NewReader(response.Body)
 	if err != nil {
 		return nil, options.Failed("sent a broken gzip answer", err)
 	}
-	return options.ReadAnswer(&http.Response{Body: unzipped, ContentLength: -1})
+	return options.ReadAnswer(ctx, &http.Response{Body: unzipped, ContentLength: -1}, recipient)
 }
 
 func result(response *http.Response, body []byte) *rawjson.Node {

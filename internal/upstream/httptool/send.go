@@ -47,7 +47,7 @@ func Send(ctx context.Context, options *upstream.Options, call *upstream.Request
 	defer response.Body.Close()
 	var body []byte
 	if out.Method != http.MethodHead {
-		if body, err = readBody(options, response); err != nil {
+		if body, err = readBody(ctx, options, response, call.Recipient); err != nil {
 			return nil, err
 		}
 	}

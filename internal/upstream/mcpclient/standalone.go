@@ -68,7 +68,7 @@ func (l *streamable) follow(stream *standalone) {
 	}
 	for position := (frame.Position{}); err == nil; {
 		opened()
-		err = l.readEvents(response.Body, &position, nil, nil)
+		err = l.readEvents(s.ctx, response, &position, nil, nil)
 		if position.LastID == "" || errors.Is(err, frame.ErrTooLarge) {
 			err = s.client.readFailure(err)
 		} else {

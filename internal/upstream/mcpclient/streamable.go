@@ -126,7 +126,7 @@ func (l *streamable) exchange(request *http.Request, c *call, stop func()) {
 	if web.MediaType(response.Header) == web.EventStream {
 		err = l.readStreams(request.Context(), response, c, stop)
 	} else {
-		err = l.readBody(response, c)
+		err = l.readBody(request.Context(), response, c)
 		stop()
 	}
 	if err != nil {
@@ -134,16 +134,17 @@ func (l *streamable) exchange(request *http.Request, c *call, stop func()) {
 	}
 }
 
-func (l *streamable) readBody(response *http.Response, c *call) error {
+func (l *streamable) readBody(ctx context.Context, response *http.Response, c *call) error {
 	defer response.Body.Close()
 	client := l.session.client
 	if response.ContentLength > client.options.MaxAnswer {
 		return client.options.TooLarge()
 	}
-	reader := frame.NewReader(response.Body, client.options.MaxAnswer)
+	meter := web.NewMeter(ctx, response, c.request.Recipient, client.options.MaxAnswer)
+	reader := frame.NewReader(&meter, client.options.MaxAnswer)
 	defer reader.Release()
 	body, memory, err := reader.All()
-	if err != nil {
+	if meter.Keep(len(body)); err != nil {
 		return client.readFailure(err)
 	} else if !c.receiveOwn(body, memory) {
 		what := fmt.Sprintf("answered HTTP %d with %.40q that is not an MCP response", response.StatusCode, web.MediaType(response.Header))
@@ -159,7 +160,7 @@ func (l *streamable) readStreams(ctx context.Context, response *http.Response, c
 	c.relay.flush(c)
 	var position frame.Position
 	for {
-		err := l.readEvents(response.Body, &position, c, stop)
+		err := l.readEvents(ctx, response, &position, c, stop)
 		if err == nil {
 			return nil
 		} else if c.modern || position.LastID == "" || errors.Is(err, frame.ErrTooLarge) {
@@ -174,12 +175,19 @@ func (l *streamable) readStreams(ctx context.Context, response *http.Response, c
 
 // readEvents routes a stream's messages and closes it. It returns nil only
 // when it has found the answer to c, which is nil for the standalone stream.
-func (l *streamable) readEvents(body io.ReadCloser, position *frame.Position, c *call, stop func()) error {
-	reader := frame.NewReader(body, l.session.client.options.MaxAnswer)
+func (l *streamable) readEvents(ctx context.Context, response *http.Response, position *frame.Position, c *call, stop func()) error {
+	var recipient *web.Recipient
+	if c != nil {
+		recipient = c.request.Recipient
+	}
+	body, limit := response.Body, l.session.client.options.MaxAnswer
+	meter := web.NewMeter(ctx, response, recipient, limit)
+	reader := frame.NewReader(&meter, limit)
 	defer reader.Release()
-	for {
+	for ; ; meter.Keep(0) {
 		event, err := reader.Event(position)
 		if err != nil {
+			meter.Keep(0)
 			body.Close()
 			return err
 		}
@@ -188,6 +196,7 @@ func (l *streamable) readEvents(body io.ReadCloser, position *frame.Position, c 
 		} else if c == nil {
 			l.session.receive(event.Data, nil)
 		} else if c.receiveOwn(event.Data, event.Memory) {
+			meter.Keep(len(event.Data))
 			break
 		} else {
 			c.relay.flush(c)
