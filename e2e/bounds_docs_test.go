@@ -53,7 +53,7 @@ func TestEveryTestThatTheSecurityPageNamesExists(t *testing.T) {
 
 // boundsSpellings are the ways in which a page may write a constant expression, without commas.
 func boundsSpellings(expression string) (spellings []string) {
-	units := map[string]int64{"": 1, " KiB": 1 << 10, " MiB": 1 << 20, " GB": 1e9}
+	units := map[string]int64{"": 1, " KiB": 1 << 10, " MiB": 1 << 20, " GiB": 1 << 30, " GB": 1e9}
 	if strings.Contains(expression, "time.") {
 		units = map[string]int64{" ms": 1, " seconds?": 1e3, " minutes?": 60e3, " hours?": 3600e3, " days?": 24 * 3600e3}
 	}
