@@ -53,7 +53,7 @@ func newMock(w workload) *mock {
 
 // answer is the response to a message, in parts, or nil for a notification.
 func (m *mock) answer(data []byte) [][]byte {
-	message, _ := rawjson.Parse(data, 1)
+	message, _ := rawjson.ParseLenient(data, 1)
 	if message.Get("id") == nil {
 		return nil
 	}

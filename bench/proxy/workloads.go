@@ -22,6 +22,7 @@ type workload struct {
 	name           string
 	kind           string
 	bytes          int
+	sent           int // bytes of the argument, if it is large
 	tools, tenants int
 	text           textKind
 	// chunked leaves out the answer's length, as most servers do with a large one.
@@ -43,6 +44,7 @@ var workloads = []workload{
 	{name: "250 KB of JSON in a string", bytes: large, text: rowsInText},
 	{name: "250 KB of \\u escapes", bytes: large, text: escapedUnicode},
 	{name: "250 KB of structured rows", bytes: large, text: structuredRows},
+	{name: "250 KB of arguments", sent: large},
 	{name: "answered as SSE", stream: true},
 	{name: "REST door", rest: true},
 	{name: "2026-07-28 client and upstream", modern: true},
@@ -89,7 +91,6 @@ const (
 `
 	spec = `{"openapi":"3.1.0","info":{"title":"shop","version":"1"},"paths":{"/plain":{"post":{"operationId":"tool_0",
 		"requestBody":{"required":true,"content":{"application/json":{"schema":` + inputSchema + `}}},"responses":{"200":{"description":"ok"}}}}}}`
-	arguments = `{"text":"open invoices of the last quarter","limit":20}`
 )
 
 // startGateway takes the line that names its store, if any.
@@ -151,9 +152,13 @@ func (w workload) start(options process.Options, signer *testissuer.Issuer, tena
 			return nil, errors.Join(err, run.Close())
 		}
 	}
+	arguments := `{"text":"open invoices of the last quarter","limit":20}`
+	if w.sent > 0 {
+		arguments = fmt.Sprintf(`{"text":%s,"limit":20}`, sampleText(w.sent, w.text))
+	}
 	s.next = func() *http.Request {
 		n := int(s.sent.Add(1))
-		request := w.request(run.URL, header, n)
+		request := w.request(run.URL, header, arguments, n)
 		request.Header["Authorization"] = tokens[n%tenants:][:1]
 		return request
 	}
@@ -168,7 +173,7 @@ func (w workload) start(options process.Options, signer *testissuer.Issuer, tena
 	return s, nil
 }
 
-func (w workload) request(origin string, header http.Header, n int) *http.Request {
+func (w workload) request(origin string, header http.Header, arguments string, n int) *http.Request {
 	const context = `"context":{"fiscal_year":2024}`
 	path, method, tool, meta := "/mcp", mcp.CallTool, "tool_"+strconv.Itoa(n*7919%cmp.Or(w.tools, 1)), context
 	header = header.Clone()

@@ -24,10 +24,12 @@ var lenient = json.JoinOptions(jsontext.AllowDuplicateNames(true), jsontext.Allo
 // Parse checks a whole document, refusing duplicate names and invalid UTF-8,
 // and splits its first levels. The node aliases data.
 func Parse(data []byte, levels int) (*Node, error) {
-	if !jsontext.Value(data).IsValid() {
+	s := scanner{data: data, levels: levels, strict: true}
+	root, err := s.parse()
+	if (err != nil || s.doubts.raised || !utf8.Valid(data)) && !jsontext.Value(data).IsValid() {
 		return nil, explain(data)
 	}
-	return ParseLenient(data, levels)
+	return root, err
 }
 
 // ParseDeep is Parse for a document that will be walked to its leaves.
@@ -36,7 +38,7 @@ func ParseDeep(data []byte) (*Node, error) { return Parse(data, MaxDepth) }
 // ParseLenient is Parse for what is relayed rather than acted on: it lets
 // duplicate names and broken surrogate pairs through, and reads data once.
 func ParseLenient(data []byte, levels int) (*Node, error) {
-	return parse(scanner{data: data, levels: levels})
+	return (&scanner{data: data, levels: levels}).parse()
 }
 
 // maxEnvelopeValues is far more than the first levels of any message hold.
@@ -45,10 +47,10 @@ const maxEnvelopeValues = 100_000
 // ParseEnvelope is ParseLenient for another party's message, whose first levels
 // must not turn into nodes many times its size.
 func ParseEnvelope(data []byte, levels int) (*Node, error) {
-	return parse(scanner{data: data, levels: levels, maxPieces: maxEnvelopeValues})
+	return (&scanner{data: data, levels: levels, maxPieces: maxEnvelopeValues}).parse()
 }
 
-func parse(s scanner) (*Node, error) {
+func (s *scanner) parse() (*Node, error) {
 	root := new(Node)
 	if s.split(root) {
 		return root, nil

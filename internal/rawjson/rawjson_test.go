@@ -3,6 +3,7 @@ package rawjson_test
 import (
 	"bytes"
 	"errors"
+	"fmt"
 	"math/rand/v2"
 	"strings"
 	"testing"
@@ -123,7 +124,7 @@ func TestLongStringsAreCheckedLikeShortOnes(t *testing.T) {
 // The parsers accept what jsontext accepts, and splitting changes no meaning.
 func FuzzParse(f *testing.F) {
 	for _, seed := range []string{`{"a":[1,{"b":null}],"c":"\u00e9\n"}`, ` [ ] `, `{"a":1,"a":2}`, `"\ud83d"`, `-0.1e+2`, `{"a"}`,
-		`{"k":["0123456789abcdef0123456789\\\"abcdef\u12g4"]}`, "[[\"0123456789abcdef\x1f\"]]", `[[tru]]`, `[[01]]`} {
+		`{"k":["0123456789abcdef0123456789\\\"abcdef\u12g4"]}`, "[[\"0123456789abcdef\x1f\"]]", `[[tru]]`, `[[{"a":{"b":1},"\u0061":2}]]`, `[[{"a":[{"a":1}],"a":2}]]`, `"0123456789\uDC00"`, "\"\xff\"", `[[01]]`} {
 		f.Add([]byte(seed), uint8(1))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, levels uint8) {
@@ -142,4 +143,19 @@ func FuzzParse(f *testing.F) {
 			t.Fatalf("%s became %s (%v)", before, after, err)
 		}
 	})
+}
+
+func TestADuplicateNameIsRefusedWhereverItStands(t *testing.T) {
+	for count := range 40 {
+		var members strings.Builder
+		for i := range count {
+			fmt.Fprintf(&members, `"k%d":{"k%[1]d":%[1]d},`, i)
+		}
+		for last, valid := range map[string]bool{"other": true, "k0": count == 0, fmt.Sprint("k", count-1): count == 0, `\u006b0`: count == 0} {
+			document := fmt.Sprintf(`[[{%s"%s":0}]]`, &members, last)
+			if _, err := rawjson.Parse([]byte(document), 1); (err == nil) != valid {
+				t.Errorf("%s gave %v", document, err)
+			}
+		}
+	}
 }

@@ -17,6 +17,8 @@ type scanner struct {
 	levels    int
 	maxPieces int   // or 0 for any number
 	excess    error // the limit that the document is past
+	strict    bool
+	doubts    doubts
 	values    int
 	pieces    []piece
 	objects   int   // how many of the pieces are split objects
@@ -57,12 +59,14 @@ func (s *scanner) document() bool {
 			if at < len(data) && data[at] == '"' {
 				at++
 			} else {
-				at = skipText(data, at)
+				at = s.skipText(data, at)
 			}
 			if wantName {
 				s.name = span{int32(start), int32(at)}
 				if at = skipSpace(data, at); at >= len(data) || data[at] != ':' {
 					return false
+				} else if s.strict && !s.doubts.raised {
+					s.doubts.noteName(data[s.name.start:s.name.end], len(closers))
 				}
 				at, wantName = at+1, false
 				continue

@@ -9,13 +9,15 @@ import (
 const shortText = 2 * block
 
 // skipText steps over the rest of a string.
-func skipText(data []byte, at int) int {
+func (s *scanner) skipText(data []byte, at int) int {
 	for stride := block; ; {
 		for stop := min(at+stride, len(data)); at < stop; {
 			switch c := data[at]; {
 			case c == '\\' && at+6 <= len(data) && data[at+1] == 'u':
 				if digits := data[at+2 : at+6]; hexDigit[digits[0]]&hexDigit[digits[1]]&hexDigit[digits[2]]&hexDigit[digits[3]] == 0 {
 					return broken
+				} else if digits[0]|0x20 == 'd' {
+					s.doubts.raised = true // it may be half of a pair
 				}
 				at += 6
 			case !special[c] && at+8 <= len(data):
