@@ -36,6 +36,7 @@ type scripted struct {
 	listeners chan *listener
 	ended     chan string
 	opened    atomic.Int64
+	abandoned atomic.Value // the last requestState
 }
 
 // listener is a running subscription.
@@ -79,7 +80,9 @@ func (p *scripted) Listen(ctx context.Context, call *gateway.Call, sink upstream
 	return ctx, nil
 }
 
-func (*scripted) Abandon(context.Context, *gateway.Call) {}
+func (p *scripted) Abandon(_ context.Context, retry *gateway.Call) {
+	p.abandoned.Store(retry.Params.Get("requestState").Text())
+}
 
 func (*scripted) Holder(*identity.Credential, *rawjson.Node) string { return "" }
 

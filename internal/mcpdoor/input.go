@@ -23,16 +23,22 @@ const (
 // converse makes a call, and repeats it with the client's input for as long as
 // the result requires some.
 func (r *request) converse(ctx context.Context, params *rawjson.Node) (*rawjson.Node, error) {
+	var state *rawjson.Node // of a call that may be waiting at its upstream
+	defer func() {
+		if state != nil {
+			r.giveUp(ctx, state)
+		}
+	}()
 	for range maxRounds {
 		result, err := r.do(ctx, r.x.Pipeline, r.Method, params)
 		if err != nil {
 			return nil, err
 		}
-		if resultType(result) != mcp.ResultInputRequired {
+		if state = nil; resultType(result) != mcp.ResultInputRequired {
 			r.completeElicitations()
 			return result, nil
 		}
-		params = r.retryParams().Set("requestState", result.Get("requestState"))
+		state = result.Get("requestState")
 		var responses *rawjson.Node
 		if requests := result.Get("inputRequests").Members(); len(requests) > 0 {
 			responses, err = r.ask(ctx, requests, "")
@@ -40,18 +46,16 @@ func (r *request) converse(ctx context.Context, params *rawjson.Node) (*rawjson.
 			err = wait.For(ctx, emptyRoundDelay)
 		}
 		if err != nil {
-			r.giveUp(ctx, params)
 			return nil, err
 		}
-		params.Set("inputResponses", responses)
+		params = r.retryParams().Set("requestState", state).Set("inputResponses", responses)
 	}
-	r.giveUp(ctx, params)
 	return nil, fault.New(fault.UpstreamFailed, "the upstream still required input after the limit of %d rounds", maxRounds)
 }
 
 // giveUp frees a call that an upstream may hold open for input.
-func (r *request) giveUp(ctx context.Context, retry *rawjson.Node) {
-	call := r.newCall(r.Method, retry)
+func (r *request) giveUp(ctx context.Context, state *rawjson.Node) {
+	call := r.newCall(r.Method, r.retryParams().Set("requestState", state))
 	r.x.Pipeline.Abandon(ctx, &call)
 }
 

@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/gateway"
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
@@ -86,4 +87,19 @@ func TestRoundsAreBounded(t *testing.T) {
 		p.post(respond(call.next(), `{"roots":[]}`))
 	}
 	wantFailure(t, call.next(), "rounds")
+}
+
+func TestACallWhoseRetryIsRefusedIsFreed(t *testing.T) {
+	s := newSite(t, Limits{}, func(ctx context.Context, call *gateway.Call, sink upstream.Sink) (*rawjson.Node, error) {
+		if call.Params.Take("requestState") != nil {
+			return nil, fault.New(fault.ContextForbidden, "switched off")
+		}
+		return asking(askRoots)(ctx, call, sink)
+	})
+	p := s.peer().session(mcp.Rev20251125, `{"roots":{}}`)
+	call := p.post(rpc(1, mcp.CallTool, `{}`))
+	p.post(respond(call.next(), `{"roots":[]}`))
+	if wantFailure(t, call.next(), "switched off"); s.abandoned.Load() != "s" {
+		t.Errorf("the call that was freed is %v", s.abandoned.Load())
+	}
 }
