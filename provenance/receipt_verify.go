@@ -89,7 +89,6 @@ func same(held *rawjson.Node, signed []byte) bool {
 	return digest(held) == digest(rawjson.Raw(signed))
 }
 
-// open checks a receipt's signature and type, and reads it.
 // parseKeys reads a key set with the gateway's retired keys, which it lists
 // apart so that they verify no token.
 func parseKeys(jwks []byte) (jwk.Set, error) {
@@ -99,6 +98,7 @@ func parseKeys(jwks []byte) (jwk.Set, error) {
 	return jwk.Parse(jwks, jwk.WithStrictKeySetParsing(false))
 }
 
+// open checks a receipt's signature and type, and reads it.
 func open(token string, jwks []byte) (*Receipt, error) {
 	keys, err := parseKeys(jwks)
 	if err != nil {

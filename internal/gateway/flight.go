@@ -17,7 +17,6 @@ import (
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 	"github.com/ctxgate/ctxgate/internal/telemetry"
 	"github.com/ctxgate/ctxgate/internal/upstream"
-	"github.com/ctxgate/ctxgate/internal/web"
 	"github.com/ctxgate/ctxgate/policy"
 	"github.com/ctxgate/ctxgate/provenance"
 )
@@ -40,10 +39,10 @@ type flight struct {
 	wantsReceipt bool
 	resumed      *resumption
 
-	identity  policy.Identity
-	owner     identity.Owner
-	block     provenance.Block
-	recipient web.Recipient
+	identity policy.Identity
+	owner    identity.Owner
+	block    provenance.Block
+	served   <-chan struct{} // is closed once the door has sent the result
 	// forwarded is the upstream that the call was sent to, once it has been.
 	forwarded *catalog.Service
 	// skill is what it calls.

@@ -15,6 +15,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/skill"
 	"github.com/ctxgate/ctxgate/internal/telemetry"
 	"github.com/ctxgate/ctxgate/internal/upstream"
+	"github.com/ctxgate/ctxgate/internal/web"
 	"github.com/ctxgate/ctxgate/policy"
 )
 
@@ -72,7 +73,8 @@ func (f *flight) send(ctx context.Context, s *catalog.Skill, request *upstream.R
 	span.SetString(upstreamAttribute, s.Service.Name)
 	telemetry.Inject(ctx, &request.Labels, request.Params.Child("_meta"))
 
-	request.Recipient = &f.recipient
+	caller := web.Caller{Realm: f.owner.Realm, Tenant: f.owner.Tenant, Subject: f.owner.Subject, Upstream: s.Service.Name}
+	request.Recipient = &web.Recipient{Caller: caller, Served: f.served}
 
 	start := f.elapsed()
 	limited, cancel := context.WithTimeout(ctx, timeout)

@@ -34,7 +34,6 @@ import (
 	"github.com/ctxgate/ctxgate/internal/switches"
 	"github.com/ctxgate/ctxgate/internal/telemetry"
 	"github.com/ctxgate/ctxgate/internal/upstream"
-	"github.com/ctxgate/ctxgate/internal/web"
 	"github.com/ctxgate/ctxgate/policy"
 )
 
@@ -175,12 +174,11 @@ func (g *Gateway) run(ctx context.Context, call *Call, sink upstream.Sink, serve
 func (f *flight) run(ctx context.Context, serve handler) (result *rawjson.Node, err error) {
 	f.Hold()
 	defer f.Release()
-	f.now = time.Now()
+	f.now, f.served = time.Now(), ctx.Done()
 	refusal := f.admit()
 	if refusal != nil && f.identity.Fields == nil { // it still counts against, and is filed under, the credential's own tenant
 		f.identifyByCredential()
 	}
-	f.recipient = web.Recipient{Caller: web.Caller(f.owner), Served: ctx}
 	f.timed(&f.stages.Identify, 0)
 	ctx = f.begin(ctx)
 	defer func() {

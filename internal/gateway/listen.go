@@ -26,6 +26,7 @@ const (
 // and tasks from their upstreams.
 func (s *subscription) open(f *flight, ctx context.Context) (*rawjson.Node, error) {
 	s.flight = f
+	f.pass.Done() // it holds no place in the limits
 	var wanted mcp.Filter
 	if sent := f.call.Params.Get("notifications"); !sent.IsObject() || sent.Decode(&wanted) != nil {
 		return nil, mcp.Errorf(mcp.CodeInvalidParams, "params.notifications must say which notifications to send")

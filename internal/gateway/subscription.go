@@ -3,6 +3,7 @@ package gateway
 import (
 	"context"
 	"net/http"
+	"runtime/debug"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -39,21 +40,25 @@ func (g *Gateway) Listen(ctx context.Context, call *Call, sink upstream.Sink) (c
 	defer s.turn.Unlock()
 	g.Hold()
 	detach := context.AfterFunc(g.retired, s.stop)
-	_, err := g.serve(s.ctx, call, upstream.Discard, method{serve: s.open})
-	if err != nil {
-		s.stop()
-	}
 	context.AfterFunc(s.ctx, func() {
 		defer g.Release()
 		detach()
 		s.close()
 	})
+	_, err := g.serve(s.ctx, call, upstream.Discard, method{serve: s.open})
+	if err != nil {
+		s.stop()
+	}
 	return s.ctx, err
 }
 
+// close follows the end of the context, and waits for whatever is under way.
 func (s *subscription) close() {
+	s.turn.Lock()
+	steps := s.undo
+	s.turn.Unlock()
 	s.running.Wait()
-	for _, undo := range s.undo {
+	for _, undo := range steps {
 		undo()
 	}
 }
@@ -82,6 +87,12 @@ type screen func(method string, params *rawjson.Node) bool
 func (s *subscription) notify(method string, params *rawjson.Node, passes screen) {
 	s.turn.Lock()
 	defer s.turn.Unlock()
+	defer func() {
+		if cause := recover(); cause != nil {
+			s.Log.ErrorContext(s.ctx, "panic in a subscription", "cause", cause, "stack", string(debug.Stack()))
+			s.stop()
+		}
+	}()
 	if s.ctx.Err() != nil || !passes(method, params) {
 		return
 	}

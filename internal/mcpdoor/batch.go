@@ -132,6 +132,7 @@ func (b batch) run(shared *reply) {
 		if answer := m.answer(result, m.err); shared.add(m.call.ContextID, answer) {
 			held += answer.Result.Size()
 		}
+		m.done() // or the next member could wait for the room that this one's answer has
 	}
 	shared.finish("", http.StatusOK)
 }

@@ -21,6 +21,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/seal"
 	"github.com/ctxgate/ctxgate/internal/testdb"
 	"github.com/ctxgate/ctxgate/internal/upstream"
+	"github.com/ctxgate/ctxgate/internal/web"
 )
 
 func join(t *testing.T, url string, key byte) *Node {
@@ -123,7 +124,7 @@ func (s stateful) Do(_ context.Context, r *upstream.Request, _ upstream.Sink) (*
 
 func TestARelayKeepsRequestsAndFailures(t *testing.T) {
 	t.Parallel()
-	if sent, all := reflect.TypeFor[order]().NumField(), reflect.TypeFor[upstream.Request]().NumField(); sent != all { // Abandoned stands for Recipient
+	if sent, all := reflect.TypeFor[order]().NumField()-1, reflect.TypeFor[upstream.Request]().NumField(); sent != all {
 		t.Errorf("an order has %d of a request's %d fields", sent, all)
 	}
 	failures := map[string]error{
@@ -136,6 +137,9 @@ func TestARelayKeepsRequestsAndFailures(t *testing.T) {
 		n := join(t, url, 1)
 		relay := &Relay{Service: "shop", Node: n, Holds: NewHolds(n.options.DB, n.ID), Stopping: t.Context()}
 		relay.Client = stateful(func(r *upstream.Request) (*rawjson.Node, error) {
+			if r.Recipient.Tenant != "acme" || r.Recipient.Served == nil {
+				t.Errorf("the answer is for %+v", r.Recipient)
+			}
 			return r.Params.Set("at", rawjson.From(i)).Set("key", rawjson.String(r.Credential.Get("Key"))), failures[r.Method]
 		})
 		n.Offer(relay.Service, relay)
@@ -143,7 +147,10 @@ func TestARelayKeepsRequestsAndFailures(t *testing.T) {
 	}
 	do := func(r *Relay, method string) (*rawjson.Node, error) {
 		params := rawjson.Raw([]byte(`{"n":9007199254740993}`))
-		return r.Do(t.Context(), &upstream.Request{Method: method, Owner: "ann", Params: params, Credential: http.Header{"Key": {"k"}}}, upstream.Discard)
+		return r.Do(t.Context(), &upstream.Request{
+			Method: method, Owner: "ann", Params: params, Credential: http.Header{"Key": {"k"}},
+			Recipient: &web.Recipient{Caller: web.Caller{Tenant: "acme"}, Served: t.Context().Done()},
+		}, upstream.Discard)
 	}
 	for _, relay := range relays {
 		if result, err := do(relay, "call"); string(result.Bytes()) != `{"n":9007199254740993,"at":0,"key":"k"}` {

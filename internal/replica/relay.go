@@ -11,7 +11,6 @@ import (
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 	"github.com/ctxgate/ctxgate/internal/upstream"
-	"github.com/ctxgate/ctxgate/internal/web"
 )
 
 // connectionLife is how long the holder of a connection is on record. One that
@@ -117,7 +116,9 @@ func (r *Relay) ServeHTTP(w http.ResponseWriter, received *http.Request) {
 	} else if o.Method == mcp.Listen {
 		defer context.AfterFunc(r.Stopping, cancel)()
 	}
-	request.Recipient = &web.Recipient{Caller: web.Caller{Subject: o.Owner}, Served: ctx}
+	if request.Recipient != nil {
+		request.Recipient.Served = ctx.Done()
+	}
 	var result *rawjson.Node
 	if err == nil {
 		result, err = r.Client.Do(ctx, request, reports)

@@ -12,6 +12,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 	"github.com/ctxgate/ctxgate/internal/upstream"
+	"github.com/ctxgate/ctxgate/internal/web"
 )
 
 // order is an upstream.Request on its way to the holder.
@@ -22,19 +23,20 @@ type order struct {
 	Labels             mcp.Labels
 	Header, Credential http.Header
 	Query              url.Values
+	Recipient          *web.Recipient // gob leaves its channel out
 	Mirrored           []mcp.MirroredParam
 	// Abandoned says that its context had ended before it was made.
 	Abandoned bool
 }
 
 func newOrder(r *upstream.Request, abandoned bool) *order {
-	return &order{r.Method, r.Owner, r.Params.Bytes(), r.Client, r.Labels, r.Header, r.Credential, r.Query, r.Mirrored, abandoned}
+	return &order{r.Method, r.Owner, r.Params.Bytes(), r.Client, r.Labels, r.Header, r.Credential, r.Query, r.Recipient, r.Mirrored, abandoned}
 }
 
 func (o *order) request() *upstream.Request {
 	return &upstream.Request{
 		Method: o.Method, Owner: o.Owner, Params: rawjson.Raw(o.Params), Client: o.Client, Labels: o.Labels,
-		Header: o.Header, Credential: o.Credential, Query: o.Query, Mirrored: o.Mirrored,
+		Header: o.Header, Credential: o.Credential, Query: o.Query, Recipient: o.Recipient, Mirrored: o.Mirrored,
 	}
 }
 

@@ -80,10 +80,8 @@ func (n *Node) deliver(request *http.Request, body []byte) (*http.Response, erro
 	}
 	for attempt := 1; ; attempt++ {
 		response, err := n.transport.RoundTrip(request)
-		if err == nil || asked.Load() || errors.Is(err, ErrNotThere) || request.Context().Err() != nil {
+		if err == nil || asked.Load() || attempt == maxAttempts || errors.Is(err, ErrNotThere) || request.Context().Err() != nil {
 			return response, err
-		} else if attempt == maxAttempts {
-			return nil, fmt.Errorf("%w: %w", ErrNotThere, err)
 		}
 	}
 }

@@ -76,6 +76,11 @@ func TestARequestOutlivesADeadConnectionAndNeverRunsTwice(t *testing.T) {
 		}
 		newest.Load().dead.Store(true)
 	}
+	unsendable, _ := http.NewRequestWithContext(t.Context(), http.MethodPost, "/", nil)
+	unsendable.Host = "a b"
+	if _, err := sender.send(holder.ID, "run", unsendable, nil); err == nil || errors.Is(err, ErrNotThere) { //nolint:bodyclose // there is none
+		t.Errorf("a request's own fault gave %v", err)
+	}
 	gone.Store(true)
 	if err := run("after the replica ended", 0); !errors.Is(err, ErrNotThere) {
 		t.Errorf("a request for a replica that had ended got %v", err)

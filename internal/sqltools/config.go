@@ -1,7 +1,5 @@
 package sqltools
 
-import ()
-
 // The ceilings of a grant that sets none.
 const (
 	DefaultMaxRows   = 1000

@@ -13,8 +13,6 @@ import (
 	"slices"
 	"sync"
 	"time"
-
-	"github.com/ctxgate/ctxgate/internal/web"
 )
 
 const (
@@ -47,6 +45,9 @@ func NewPool() *Pool {
 		IdleConnTimeout:     idleTimeout,
 	}}
 }
+
+// wires are for requests alone, since one is held until its answer begins.
+var wires = sync.Pool{New: func() any { return new([]byte) }}
 
 // errStale says that a connection has ended while it was idle.
 var errStale = errors.New("the server closed the connection before it was asked")
@@ -90,9 +91,9 @@ func (p *Pool) RoundTrip(request *http.Request) (*http.Response, error) {
 // send writes a request to an idle connection that its server has not closed, or
 // to a new one. The end of ctx aborts the connection until it is detached.
 func (p *Pool) send(ctx context.Context, request *http.Request) (c *connection, detach func() bool, err error) {
-	wire := web.NewBuffer()
-	defer wire.Free()
-	if wire.Data, err = appendPlain(wire.Data, request); err != nil {
+	wire := wires.Get().(*[]byte)
+	defer wires.Put(wire)
+	if *wire, err = appendPlain((*wire)[:0], request); err != nil {
 		return nil, nil, err
 	}
 	for ctx.Err() == nil {
@@ -102,7 +103,7 @@ func (p *Pool) send(ctx context.Context, request *http.Request) (c *connection, 
 			}
 		}
 		detach = whenEnded(ctx, c.abort)
-		if err = c.socket.send(wire.Data); err == nil {
+		if err = c.socket.send(*wire); err == nil {
 			return c, detach, nil
 		}
 		detach()

@@ -3,9 +3,11 @@ package web
 import (
 	"context"
 	"net/http"
+	"sync"
 )
 
-// A large answer is in memory until its caller has taken it, so those take turns too.
+// A large answer is in memory until its caller has taken it, so those take turns
+// too. Each upstream has this room, so that one which stalls holds up no other.
 const (
 	smallAnswer      = 512 << 10
 	answersPerCaller = 256 << 20
@@ -15,11 +17,23 @@ const (
 
 var answers = Room{sizes: sizes{answersPerCaller, answersPerTenant, answersInAll}}
 
+// unserved holds the Served of each request that keeps an answer. Such a request
+// takes no more room, since it could wait for its own.
+var unserved sync.Map
+
 // Recipient is whom an upstream's answer is for.
 type Recipient struct {
 	Caller
-	// Served ends once the answer has been passed on.
-	Served context.Context
+	// Served is closed once the answer has been passed on.
+	Served <-chan struct{}
+}
+
+func (r *Recipient) takesTurns() bool {
+	if r == nil || r.Served == nil {
+		return false
+	}
+	_, keeps := unserved.Load(r.Served)
+	return !keeps
 }
 
 // Meter reads the messages of a response. Within a large one it waits until the
@@ -43,7 +57,7 @@ func NewMeter(ctx context.Context, response *http.Response, recipient *Recipient
 }
 
 func (m *Meter) Read(into []byte) (int, error) {
-	if large := max(m.read, m.response.ContentLength) > smallAnswer; large && m.claim == nil && m.recipient != nil {
+	if max(m.read, m.response.ContentLength) > smallAnswer && m.claim == nil && m.recipient.takesTurns() {
 		if m.claim = answers.newClaim(m.recipient.Caller); m.claim.take(m.ctx, m.most) != nil {
 			return 0, context.Cause(m.ctx)
 		}
@@ -61,6 +75,12 @@ func (m *Meter) Keep(size int) {
 		claim.Release()
 	} else if claim != nil {
 		claim.shrink(size)
-		context.AfterFunc(m.recipient.Served, claim.Release)
+		served := m.recipient.Served
+		unserved.Store(served, nil)
+		go func() {
+			<-served
+			unserved.Delete(served)
+			claim.Release()
+		}()
 	}
 }

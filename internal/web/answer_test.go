@@ -13,7 +13,7 @@ func TestAnAnswerOfUnknownLengthKeepsOnlyTheRoomThatItNeeds(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
 		const size = 2 * smallAnswer
 		served, serve := context.WithCancel(t.Context())
-		read := func(limit int64) *Meter {
+		read := func(limit int64, served <-chan struct{}) *Meter {
 			response := &http.Response{ContentLength: -1, Body: io.NopCloser(bytes.NewReader(make([]byte, size)))}
 			meter := NewMeter(t.Context(), response, &Recipient{Caller{Subject: "ann"}, served}, limit)
 			if n, err := io.Copy(io.Discard, &meter); n != size || err != nil {
@@ -24,7 +24,7 @@ func TestAnAnswerOfUnknownLengthKeepsOnlyTheRoomThatItNeeds(t *testing.T) {
 		done := make(chan struct{}, 1)
 		begin := func(limit int64) {
 			go func() {
-				read(limit).Keep(0)
+				read(limit, make(chan struct{})).Keep(0)
 				done <- struct{}{}
 			}()
 		}
@@ -36,11 +36,12 @@ func TestAnAnswerOfUnknownLengthKeepsOnlyTheRoomThatItNeeds(t *testing.T) {
 				<-done
 			}
 		}
-		first := read(answersPerCaller)
+		first := read(answersPerCaller, served.Done())
 		begin(size)
 		wantDone(false, "while the first is read")
 		first.Keep(size)
 		wantDone(true, "once its length is known")
+		read(answersPerCaller, served.Done()).Keep(size) // the same request does not wait for itself
 		begin(answersPerCaller)
 		wantDone(false, "while the first is sent")
 		serve()

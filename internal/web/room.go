@@ -40,8 +40,8 @@ type Room struct {
 
 type sizes struct{ perCaller, perTenant, inAll int64 }
 
-// Caller is who sends a body. The tenant may be empty.
-type Caller struct{ Realm, Tenant, Subject string }
+// Caller is who sends a body, or gets one from an upstream. The tenant may be empty.
+type Caller struct{ Realm, Tenant, Subject, Upstream string }
 
 // scope names a share: a caller's, a tenant's or everyone's.
 type scope struct {
@@ -56,9 +56,9 @@ func (r *Room) scopes(c Caller) []scope {
 	size := cmp.Or(r.sizes, sizes{roomPerCaller, roomPerTenant, roomInAll})
 	scopes := []scope{{c, size.perCaller, "your", fault.RateLimited}}
 	if c.Tenant != "" {
-		scopes = append(scopes, scope{Caller{Realm: c.Realm, Tenant: c.Tenant}, size.perTenant, "your tenant's", fault.RateLimited})
+		scopes = append(scopes, scope{Caller{Realm: c.Realm, Tenant: c.Tenant, Upstream: c.Upstream}, size.perTenant, "your tenant's", fault.RateLimited})
 	}
-	return append(scopes, scope{Caller{}, size.inAll, "all callers'", fault.Unavailable})
+	return append(scopes, scope{Caller{Upstream: c.Upstream}, size.inAll, "all callers'", fault.Unavailable})
 }
 
 type share struct {
