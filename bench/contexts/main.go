@@ -138,7 +138,8 @@ func (b *bench) grow(ctx context.Context, size, concurrency int) (float64, error
 		group.Go(func() (err error) {
 			for n := first + writer; n < size && err == nil; n += concurrency {
 				if _, err = b.store.Get(ctx, key(n), time.Now()); err == nil { // as a call does
-					_, err = b.store.Update(ctx, key(n), time.Now(), pin)
+					first, _ := pin(nil)
+					_, err = b.store.Create(ctx, key(n), time.Now(), first, pin)
 				}
 			}
 			return err

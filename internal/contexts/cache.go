@@ -26,18 +26,15 @@ type entry struct {
 
 // cached gives the layers under the key's id. A change to a shared context
 // cannot name the entries of those who see it, so it outdates that layer in all.
-// Replicas cache nothing, since each must see at once what another has stored.
-func (s *Store) cached(ctx context.Context, key Key, now time.Time) (*entry, error) {
-	if s.db.Shared() {
-		found, err := loadLayers(s.db.Read(ctx), key)
-		return &entry{layers: found}, err
-	}
+func (s *Store) cached(ctx context.Context, key Key, now time.Time) (*layers, error) {
 	id, sharing := Key{Owner: key.Owner, ID: key.ID}, s.sharing.Load()
 	for {
 		entries := s.cache.Load()
 		found, err := entries.Get(ctx, id, loader{s})
-		if err != nil || found.sharing >= sharing || key.Session || found.durable.knownAt(now) {
-			return found, err
+		if err != nil {
+			return nil, err
+		} else if found.sharing >= sharing || key.Session || found.durable.knownAt(now) {
+			return &found.layers, nil
 		}
 		entries.Invalidate(id)
 	}

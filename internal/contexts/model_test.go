@@ -126,7 +126,7 @@ func TestStoreAgreesWithModel(t *testing.T) {
 			if days := random.IntN(5); days > 0 {
 				next.Expires = now.Add(time.Duration(days) * day)
 			}
-			got, want = describe(put(t, s, key, now, next)), m.put(key, now, next)
+			got, want = describe(pin(t, s, key, now, next)), m.put(key, now, next)
 		default:
 			got, want = describe(s.Get(t.Context(), key, now)), m.get(key, now)
 		}

@@ -59,7 +59,7 @@ func TestCountsSurviveSweepsBesideWrites(t *testing.T) {
 		work.Go(func() {
 			s, key := stores[i%2], Key{Owner: []identity.Owner{ann, bob}[i/2%2], ID: fmt.Sprint(i)}
 			record := Record{Fields: value(`1`), Expires: start.Add(time.Duration(1+i%3) * time.Hour)}
-			must(put(t, s, key, start, record))
+			must(pin(t, s, key, start, record))
 			var err error
 			switch i % 7 {
 			case 0, 1:

@@ -51,13 +51,14 @@ const (
 	never     = math.MaxInt64
 	selectRow = `SELECT subject, id, session, scope, created, expires, shared, ended, body FROM contexts `
 	whereKey  = ` WHERE tenant = $1 AND subject = $2 AND id = $3 AND session = $4`
+	// Given ended = 0, PostgreSQL without statistics would walk all of an owner's contexts_listed.
+	whereLive = whereKey + ` AND ended <> 1`
 )
 
 // row is a record as stored. A nil *row is an absent one.
 type row struct {
 	Record
 	ended bool
-	size  int
 }
 
 type body struct {
@@ -90,26 +91,37 @@ type layers struct {
 	durable, session *row
 	shared           *row // another subject's
 	size             int
+	damage           error // why one of them cannot be read
 }
 
-func loadLayers(r db.Reader, key Key) (found layers, err error) {
-	const query = selectRow + `WHERE tenant = $1 AND subject = $2 AND id = $3 UNION ALL ` +
-		selectRow + `WHERE tenant = $1 AND id = $3 AND shared = 1 AND subject <> $2`
-	if !db.IsText(key.ID) {
-		return found, nil
+var noLayers layers
+
+// add takes a row that owner can see.
+func (l *layers) add(owner identity.Owner, stored *storedRow) {
+	r, err := stored.decode(owner)
+	switch l.size += len(stored.encoded); {
+	case err != nil:
+		l.damage = err
+	case r.Owner != owner:
+		l.shared = r
+	case r.Session:
+		l.session = r
+	default:
+		l.durable = r
 	}
-	rows, err := db.Collect(r, scanner(key.Owner), query, ownerArgs(key.Owner, key.ID)...)
-	for _, r := range rows {
-		switch found.size += r.size; {
-		case r.Owner != key.Owner:
-			found.shared = r
-		case r.Session:
-			found.session = r
-		default:
-			found.durable = r
-		}
+}
+
+// get is what Get answers, unless reading the layers has failed.
+func (l *layers) get(key Key, now time.Time, failed error) (*Record, error) {
+	if failed != nil {
+		return nil, failed
+	} else if l.damage != nil {
+		return nil, l.damage
 	}
-	return found, err
+	if own := l.own(key); own.knownAt(now) || key.Session {
+		return own.recordAt(now)
+	}
+	return l.shared.recordAt(now)
 }
 
 // own is the owner's row in the key's layer.
@@ -120,28 +132,47 @@ func (l *layers) own(key Key) *row {
 	return l.durable
 }
 
+// storedRow is selectRow's columns as they are scanned.
+type storedRow struct {
+	row
+	created, expires int64
+	encoded          []byte
+}
+
+func (s *storedRow) targets() []any {
+	return []any{&s.Owner.Subject, &s.ID, &s.Session, (*string)(&s.Scope), &s.created, &s.expires, &s.Shared, &s.ended, &s.encoded}
+}
+
+// decode is for a row of the tenant that member belongs to.
+func (s *storedRow) decode(member identity.Owner) (*row, error) {
+	r := s.row
+	r.Owner.Realm, r.Owner.Tenant = member.Realm, member.Tenant
+	if err := r.fill(s.created, s.expires, s.encoded); err != nil {
+		return nil, fmt.Errorf("read a context: %w", err)
+	}
+	return &r, nil
+}
+
 // scanner reads selectRow's rows from the tenant that member belongs to.
 func scanner(member identity.Owner) func(db.Row) (*row, error) {
 	return func(from db.Row) (*row, error) {
-		r := &row{Record: Record{Key: Key{Owner: member}}}
-		var created, expires int64
-		var encoded []byte
-		err := from.Scan(&r.Owner.Subject, &r.ID, &r.Session, (*string)(&r.Scope), &created, &expires, &r.Shared, &r.ended, &encoded)
-		if err == nil {
-			err = r.fill(created, expires, encoded)
-		}
-		if err != nil {
+		var stored storedRow
+		if err := from.Scan(stored.targets()...); err != nil {
 			return nil, fmt.Errorf("read a context: %w", err)
 		}
-		return r, nil
+		return stored.decode(member)
+	}
+}
+
+func (r *Record) setTimes(created, expires int64) {
+	r.Created, r.Expires = time.UnixMilli(created).UTC(), time.Time{}
+	if expires != never {
+		r.Expires = time.UnixMilli(expires).UTC()
 	}
 }
 
 func (r *row) fill(created, expires int64, encoded []byte) error {
-	r.Created, r.size = time.UnixMilli(created).UTC(), len(encoded)
-	if expires != never {
-		r.Expires = time.UnixMilli(expires).UTC()
-	}
+	r.setTimes(created, expires)
 	if r.ended {
 		return nil
 	}
@@ -177,6 +208,9 @@ func expiryMillis(expires time.Time) int64 {
 func ownerArgs(owner identity.Owner, more ...any) []any {
 	return append([]any{[]byte(owner.TenantKey()), []byte(owner.Subject)}, more...)
 }
+
+// storable reports whether a row can have the key.
+func (k Key) storable() bool { return k.ID != "" && db.IsText(k.ID) }
 
 // args fills whereKey, then the placeholders after it.
 func (k Key) args(more ...any) []any {

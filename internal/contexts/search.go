@@ -74,9 +74,11 @@ func (s *Store) search(ctx context.Context, owner identity.Owner, index *ownerIn
 	var hits []Hit
 	for _, hit := range found.Hits {
 		key := entryKey(owner, hit.ID)
-		stored, err := s.cached(ctx, key, now)
+		stored, err := s.layersOf(ctx, key, now)
 		if err != nil {
 			return nil, err
+		} else if stored.damage != nil {
+			return nil, stored.damage
 		}
 		if r := stored.own(key); r != nil && !r.expiredAt(now) {
 			hits = append(hits, Hit{&r.Record, hit.Score})

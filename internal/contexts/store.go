@@ -33,6 +33,8 @@ type Store struct {
 	cache       atomic.Pointer[cache]
 	sharing     atomic.Uint64 // counts the changes to shared contexts
 	indexes     *otter.Cache[identity.Owner, *ownerIndex]
+	reads       batcher[*read]
+	creations   batcher[*creation]
 
 	stop       context.CancelFunc
 	background sync.WaitGroup
@@ -41,6 +43,8 @@ type Store struct {
 // Open starts a store and its background sweep. ctx covers only the opening.
 func Open(ctx context.Context, database *db.DB, options Options) (*Store, error) {
 	s := &Store{db: database, log: cmp.Or(options.Log, slog.Default()), indexes: newIndexes()}
+	s.reads = batcher[*read]{work: s.readAll, patience: readPatience, latest: map[string]*batch[*read]{}}
+	s.creations = batcher[*creation]{work: s.createAll, patience: createPatience, linger: createLinger, latest: map[string]*batch[*creation]{}}
 	s.SetMaxPerOwner(options.MaxPerOwner)
 	s.Forget()
 	seen, err := database.OutsideWrites(ctx)
@@ -72,18 +76,4 @@ func (s *Store) Close() {
 
 func (s *Store) every(ctx context.Context, interval time.Duration, job func()) {
 	s.background.Go(func() { wait.Every(ctx, interval, job) })
-}
-
-// Get returns the owner's record or, if there is none, the durable one that
-// another subject of the tenant has shared under the id. It returns nil if
-// there is neither, and fault.ContextExpired if the context is over.
-func (s *Store) Get(ctx context.Context, key Key, now time.Time) (*Record, error) {
-	found, err := s.cached(ctx, key, now)
-	if err != nil {
-		return nil, err
-	}
-	if own := found.own(key); own.knownAt(now) || key.Session {
-		return own.recordAt(now)
-	}
-	return found.shared.recordAt(now)
 }

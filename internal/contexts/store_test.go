@@ -55,6 +55,14 @@ func put(t *testing.T, s *Store, key Key, now time.Time, record Record) (*Record
 	return s.Update(t.Context(), key, now, func(*Record) (*Record, error) { return &record, nil })
 }
 
+// pin is put as a call does it.
+func pin(t *testing.T, s *Store, key Key, now time.Time, record Record) (*Record, error) {
+	if found, err := s.Get(t.Context(), key, now); found != nil || err != nil {
+		return put(t, s, key, now, record)
+	}
+	return s.Create(t.Context(), key, now, &record, func(*Record) (*Record, error) { return &record, nil })
+}
+
 func wantCode(t *testing.T, err error, code fault.Code) {
 	t.Helper()
 	if !fault.Is(err, code) {

@@ -16,7 +16,7 @@ const (
 	sweepLock = "contexts"
 
 	selectStored = `SELECT tenant, subject, id, session FROM contexts `
-	retireRow    = `UPDATE contexts SET ended = 1, body = ''` + whereKey + ` AND ended = 0`
+	retireRow    = `UPDATE contexts SET ended = 1, body = ''` + whereLive
 	deleteRow    = `DELETE FROM contexts` + whereKey
 )
 

@@ -31,8 +31,8 @@ func ownerLock(owner identity.Owner) string { return "contexts " + owner.Key() }
 // later. So another subject's shared record is never altered: a changed copy
 // becomes the caller's own, and is a conflict if it is still Shared.
 func (s *Store) Update(ctx context.Context, key Key, now time.Time, change func(current *Record) (*Record, error)) (*Record, error) {
-	if !key.Session && !ValidID(key.ID) {
-		return nil, fault.New(fault.InvalidRequest, "a context id is 1 to %d visible ASCII characters", MaxIDLength)
+	if err := key.check(); err != nil {
+		return nil, err
 	}
 	var result *Record
 	wasShared := false
@@ -55,6 +55,13 @@ func (s *Store) Update(ctx context.Context, key Key, now time.Time, change func(
 		return nil, err
 	}
 	return result, nil
+}
+
+func (k Key) check() error {
+	if !k.storable() || !k.Session && !ValidID(k.ID) {
+		return fault.New(fault.InvalidRequest, "a context id is 1 to %d visible ASCII characters", MaxIDLength)
+	}
+	return nil
 }
 
 func (s *Store) update(tx *db.Tx, key Key, stored layers, now time.Time, change func(*Record) (*Record, error)) (*Record, error) {
@@ -88,8 +95,8 @@ func (s *Store) update(tx *db.Tx, key Key, stored layers, now time.Time, change 
 
 const (
 	insertRow = `INSERT INTO contexts VALUES ($1, $2, $3, $4, $5, $6, $7, $8, 0, $9, $10)`
-	updateRow = `UPDATE contexts SET scope = $5, created = $6, expires = $7, shared = $8, revision = $9, body = $10` + whereKey + ` AND ended = 0`
-	endRow    = `UPDATE contexts SET ended = 1, body = '', expires = $5, revision = $6` + whereKey + ` AND ended = 0`
+	updateRow = `UPDATE contexts SET scope = $5, created = $6, expires = $7, shared = $8, revision = $9, body = $10` + whereLive
+	endRow    = `UPDATE contexts SET ended = 1, body = '', expires = $5, revision = $6` + whereLive
 )
 
 func (s *Store) save(tx *db.Tx, key Key, isNew bool, now time.Time, current, next *Record) (*Record, error) {
@@ -139,10 +146,7 @@ func checkSharing(tx *db.Tx, key Key, now time.Time) error {
 // admit counts a new context against its owner's cap.
 func (s *Store) admit(tx *db.Tx, owner identity.Owner, now time.Time) error {
 	limit := s.maxPerOwner.Load()
-	counted, err := tx.Exec(`INSERT INTO context_owners VALUES ($1, $2, 1)
-		ON CONFLICT (tenant, subject) DO UPDATE SET live = context_owners.live + 1 WHERE context_owners.live < $3`,
-		ownerArgs(owner, limit)...)
-	if err != nil || counted > 0 {
+	if room, err := reserve(tx, owner, 1, limit); err != nil || room {
 		return err
 	}
 	full := fault.New(fault.RateLimited, "you have reached the limit of %d live contexts: end some, or wait until they expire", limit)
@@ -184,6 +188,17 @@ func (s *Store) End(ctx context.Context, key Key, now time.Time) error {
 		}
 		return release(tx, ownerArgs(key.Owner), 1)
 	})
+}
+
+// reserve adds contexts to an owner's count, unless that would pass the limit.
+func reserve(tx *db.Tx, owner identity.Owner, contexts int, limit int64) (room bool, err error) {
+	if int64(contexts) > limit {
+		return false, nil
+	}
+	counted, err := tx.Exec(`INSERT INTO context_owners VALUES ($1, $2, $3)
+		ON CONFLICT (tenant, subject) DO UPDATE SET live = context_owners.live + $3 WHERE context_owners.live + $3 <= $4`,
+		ownerArgs(owner, contexts, limit)...)
+	return counted > 0, err
 }
 
 // release takes contexts off the count of the owner that args names.

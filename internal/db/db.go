@@ -112,6 +112,15 @@ func (db *DB) Write(ctx context.Context, lock string, fn func(*Tx) error) error 
 	return db.store.write(ctx, lock, fn)
 }
 
+// WriteOne is Write for one statement, in one round trip, on a database that is
+// Shared. The rows that visit is given count only if the result is nil.
+func (db *DB) WriteOne(ctx context.Context, lock, query string, args []any, visit func(Row) error) error {
+	if !db.shared {
+		return errors.ErrUnsupported
+	}
+	return db.store.(*server).writeOne(ctx, lock, query, args, visit)
+}
+
 // Read runs queries on what has been committed.
 func (db *DB) Read(ctx context.Context) Reader { return Reader{ctx: ctx, source: db.store} }
 

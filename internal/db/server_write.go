@@ -1,6 +1,7 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"crypto/sha256"
 	"database/sql"
@@ -9,12 +10,15 @@ import (
 	"fmt"
 	"time"
 
+	"github.com/jackc/pgx/v5"
 	"github.com/jackc/pgx/v5/stdlib"
 )
 
 const (
 	// turnLimit is how long a write waits behind this process's others.
 	turnLimit = 20 * time.Second
+	// beginWrite names the level: at a stricter one the snapshot would be taken before the lock is had.
+	beginWrite = `BEGIN ISOLATION LEVEL READ COMMITTED`
 	// patient lets a snapshot wait for its reader, which may be writing a file.
 	patient = `SET LOCAL idle_in_transaction_session_timeout = '10min'`
 )
@@ -31,6 +35,33 @@ func (s *server) locking(lock string) string {
 }
 
 func (s *server) write(ctx context.Context, lock string, fn func(*Tx) error) error {
+	return s.inTurn(ctx, lock, func() error {
+		return s.begin(ctx, beginWrite+`; `+s.locking(lock), func(in session) error {
+			return runWrite(fn, &Tx{Reader{context.Background(), lockingSession{in, s}}, in.exec})
+		})
+	})
+}
+
+// writeOne sends a whole transaction at once. After a failure the server skips
+// the rest, and the pool drops the connection.
+func (s *server) writeOne(ctx context.Context, lock, query string, args []any, visit func(Row) error) error {
+	var all pgx.Batch
+	all.Queue(beginWrite)
+	all.Queue(`SELECT pg_advisory_xact_lock_shared($1), pg_advisory_xact_lock($2)`, s.lockKey(Everything), s.lockKey(lock))
+	all.Queue(query, args...).Query(func(rows pgx.Rows) (err error) {
+		for err == nil && rows.Next() {
+			err = visit(rows)
+		}
+		return cmp.Or(err, rows.Err())
+	})
+	all.Queue(`COMMIT`)
+	return s.inTurn(ctx, lock, func() error {
+		return s.pulse.bound(context.Background(), func(ctx context.Context) error { return s.pool.SendBatch(ctx, &all).Close() })
+	})
+}
+
+// inTurn runs a write after this process's others of that lock.
+func (s *server) inTurn(ctx context.Context, lock string, write func() error) error {
 	s.open.RLock()
 	defer s.open.RUnlock()
 	if s.shut {
@@ -46,10 +77,7 @@ func (s *server) write(ctx context.Context, lock string, fn func(*Tx) error) err
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	// At a stricter level the snapshot would be taken before the lock is had.
-	return s.begin(ctx, `BEGIN ISOLATION LEVEL READ COMMITTED; `+s.locking(lock), func(in session) error {
-		return runWrite(fn, &Tx{Reader{context.Background(), lockingSession{in, s}}, in.exec})
-	})
+	return write()
 }
 
 type lockingSession struct {

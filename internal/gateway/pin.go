@@ -64,7 +64,9 @@ func (f *flight) pin(ctx context.Context, s *stored, pins policy.Fields) error {
 	change := func(current *contexts.Record) (*contexts.Record, error) { return f.extend(current, scope, pins, sent) }
 	changed, err := change(*record)
 	if err == nil && changed != *record {
-		if err = f.checkSQLPayload(ctx, sent); err == nil {
+		if err = f.checkSQLPayload(ctx, sent); err == nil && *record == nil {
+			*record, err = f.Contexts.Create(ctx, key, f.now, changed, change)
+		} else if err == nil {
 			*record, err = f.Contexts.Update(ctx, key, f.now, change)
 		}
 		err = cmp.Or(err, f.narrowPayload(sent, s)) // another first use may have won, with a narrower one

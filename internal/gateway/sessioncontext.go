@@ -37,29 +37,40 @@ func (f *flight) sessionID() string {
 
 func (f *flight) sessionKey() contexts.Key { return f.sessionKeyOf(f.sessionID()) }
 
-// loadSession finds the session context that the call names, or else the one
-// last declared in its MCP session. One that has expired refuses the call, which
-// would otherwise run without the values and limits that its caller counts on.
-func (f *flight) loadSession(ctx context.Context) (*contexts.Record, error) {
-	id := f.sessionID()
+// firstSessionKey is where the search for the call's session context begins.
+func (f *flight) firstSessionKey() contexts.Key {
 	if f.call.Session != nil {
-		ids, err := f.sessionContexts(ctx)
-		if err != nil || len(ids) == 0 {
-			return nil, err
-		}
-		if !slices.Contains(ids, id) && f.scope() != contexts.Session {
-			id = ids[len(ids)-1]
-		}
+		return f.sessionKeyOf("")
 	}
-	if id == "" {
-		return nil, nil
+	return f.sessionKey()
+}
+
+// loadSession goes on from the answer for firstSessionKey to the session context
+// that the call names, or else the one last declared in its MCP session. One that
+// has expired refuses the call, which would otherwise run without the values and
+// limits that its caller counts on.
+func (f *flight) loadSession(ctx context.Context, first *contexts.Record, err error) (*contexts.Record, error) {
+	if f.call.Session == nil {
+		return first, err
+	}
+	ids, err := sessionList(first, err)
+	if len(ids) == 0 {
+		return nil, err
+	}
+	id := f.sessionID()
+	if !slices.Contains(ids, id) && f.scope() != contexts.Session {
+		id = ids[len(ids)-1]
 	}
 	return f.Contexts.Get(ctx, f.sessionKeyOf(id), f.now)
 }
 
 func (f *flight) sessionContexts(ctx context.Context) ([]string, error) {
-	list, err := f.Contexts.Get(ctx, f.sessionKeyOf(""), f.now)
-	if fault.Is(err, fault.ContextExpired) {
+	return sessionList(f.Contexts.Get(ctx, f.sessionKeyOf(""), f.now))
+}
+
+// sessionList reads the answer for a session's own record.
+func sessionList(list *contexts.Record, err error) ([]string, error) {
+	if err != nil && fault.Is(err, fault.ContextExpired) {
 		return nil, ErrForeignSession
 	}
 	return listedIDs(list), err

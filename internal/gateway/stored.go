@@ -24,14 +24,14 @@ type stored struct {
 func (f *flight) durableKey() contexts.Key { return contexts.Key{Owner: f.owner, ID: f.namedID} }
 
 func (f *flight) loadStored(ctx context.Context) (s stored, err error) {
-	if f.namedID != "" {
-		if s.durable, err = f.Contexts.Get(ctx, f.durableKey(), f.now); err != nil {
-			return s, err
-		}
+	durable, first := contexts.Lookup{Key: f.durableKey()}, contexts.Lookup{Key: f.firstSessionKey()}
+	f.Contexts.GetBoth(ctx, f.now, &durable, &first)
+	if s.durable = durable.Record; durable.Err != nil {
+		return s, durable.Err
 	}
 	// A durable context outlives the session's that stood on it, unless the call asks for that.
 	asked := f.scope() == contexts.Session || f.sessionID() != f.namedID
-	s.session, err = f.loadSession(ctx)
+	s.session, err = f.loadSession(ctx, first.Record, first.Err)
 	if err != nil && (s.durable == nil || asked || !fault.Is(err, fault.ContextExpired)) {
 		return s, err
 	}
