@@ -19,7 +19,7 @@ var layerRules = []struct {
 }{
 	{packages: `/policy`, banned: `/.*`, except: `/internal/rawjson`, indirectly: true, reason: "the policy stands alone"},
 	{packages: `/policy|/provenance`, banned: `os(/.*)?|net|net/http|database/sql|log(/.*)?`, reason: "they do no I/O"},
-	{packages: `/ftsindex(/.*)?`, banned: `/.*`, except: `/ftsindex/.*|/internal/sqlite`, indirectly: true, reason: "the index knows nothing of the gateway"},
+	{packages: `/ftsindex(/.*)?`, banned: `/.*`, except: `/ftsindex/.*|/internal/(sqlite|datafile)`, indirectly: true, reason: "the index knows nothing of the gateway"},
 	{packages: `/provenance`, banned: `/.*`, except: `/policy|/internal/rawjson`, reason: "receipts can be verified without the gateway"},
 	{packages: `/.*`, but: `/caddymodule|/internal/cli|/cmd/.*`, banned: `github.com/caddyserver/.*`, indirectly: true, reason: "the core works without Caddy"},
 	{packages: `/.*`, but: `/internal/sqlite`, banned: `github.com/(mattn|ncruces)/go-sqlite3.*`, reason: "one package knows the drivers"},

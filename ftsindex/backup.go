@@ -2,11 +2,14 @@ package ftsindex
 
 import (
 	"context"
+	"crypto/rand"
 	"errors"
 	"fmt"
 	"io"
 	"os"
 	"path/filepath"
+
+	"github.com/ctxgate/ctxgate/internal/datafile"
 )
 
 // Backup writes a partition as of one instant to w, as a SQLite file.
@@ -76,7 +79,7 @@ func (s *Store) Restore(ctx context.Context, p Partition, backup io.Reader) erro
 }
 
 func saveFile(path string, content io.Reader) error {
-	f, err := os.Create(path)
+	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
 	if err != nil {
 		return err
 	}
@@ -111,10 +114,8 @@ const scratchPrefix = "scratch-"
 
 // withScratch gives fn a path in a private directory, on the Store's disk, that is removed afterwards.
 func (s *Store) withScratch(p Partition, action string, fn func(path string) error) error {
-	if err := os.MkdirAll(s.files.dir, 0o700); err != nil {
-		return fmt.Errorf("%s: %w", action, err)
-	}
-	dir, err := os.MkdirTemp(s.files.dir, scratchPrefix+p.stem()+"-")
+	dir := filepath.Join(s.files.dir, scratchPrefix+p.stem()+"-"+rand.Text())
+	err := datafile.MakeFolder(dir)
 	if err == nil {
 		err = errors.Join(fn(filepath.Join(dir, "copy"+fileSuffix)), os.RemoveAll(dir))
 	}

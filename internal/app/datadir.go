@@ -8,6 +8,8 @@ import (
 
 	"github.com/gofrs/flock"
 
+	"github.com/ctxgate/ctxgate/internal/datafile"
+
 	"github.com/ctxgate/ctxgate/internal/config"
 	"github.com/ctxgate/ctxgate/internal/db"
 )
@@ -29,7 +31,7 @@ func (a *App) claimDataDir(ctx context.Context) error {
 	}
 	_, err := share(a, replicaDirKey(dir), func() (*flock.Flock, error) {
 		lock := flock.New(filepath.Join(dir, "replica.lock"))
-		if err := os.MkdirAll(dir, 0o700); err != nil {
+		if err := datafile.Make(lock.Path()); err != nil {
 			return nil, err
 		} else if locked, err := lock.TryLock(); locked || err != nil {
 			return lock, err

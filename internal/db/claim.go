@@ -4,10 +4,11 @@ import (
 	"cmp"
 	"context"
 	"errors"
-	"os"
 	"path/filepath"
 
 	"github.com/gofrs/flock"
+
+	"github.com/ctxgate/ctxgate/internal/datafile"
 )
 
 // claimName is a file in the data directory that everyone with the SQLite
@@ -29,10 +30,10 @@ func OpenAlone(ctx context.Context, dataDir string) (*DB, error) {
 }
 
 func claim(dataDir string, alone bool) (*flock.Flock, error) {
-	if err := os.MkdirAll(filepath.Clean(dataDir), 0o700); err != nil {
+	lock := flock.New(filepath.Join(dataDir, claimName))
+	if err := datafile.Make(lock.Path()); err != nil {
 		return nil, err
 	}
-	lock := flock.New(filepath.Join(dataDir, claimName))
 	try, refusal := lock.TryRLock, errTaken
 	if alone {
 		try, refusal = lock.TryLock, ErrInUse

@@ -30,5 +30,5 @@ func IsDamaged(err error) bool {
 	return errors.As(err, &e) && (e.Code == sqlite3.ErrCorrupt || e.Code == sqlite3.ErrNotADB)
 }
 
-// restrictLogs has nothing to do: SQLite gives them the file's permissions.
+// restrictLogs has nothing to do: SQLite gives them the file's owner and permissions.
 func restrictLogs(string) {}

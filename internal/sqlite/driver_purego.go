@@ -10,6 +10,8 @@ import (
 	"github.com/ncruces/go-sqlite3"
 	ncruces "github.com/ncruces/go-sqlite3/driver"
 	"github.com/ncruces/go-sqlite3/ext/fts5"
+
+	"github.com/ctxgate/ctxgate/internal/datafile"
 )
 
 // Driver names the SQLite driver in this build.
@@ -39,13 +41,14 @@ func IsDamaged(err error) bool {
 }
 
 // restrictLogs takes from a file's -wal and -shm the permissions that it lacks
-// itself. This driver makes them by the umask, and modeof does not reach -shm.
+// itself. This driver makes them as the process's user and by the umask, and modeof does not reach -shm.
 func restrictLogs(path string) {
 	file, err := os.Stat(path)
 	if err != nil {
 		return
 	}
 	for _, name := range []string{path + "-wal", path + "-shm"} {
+		datafile.Adopt(name)
 		if log, err := os.Lstat(name); err == nil && log.Mode().IsRegular() && log.Mode().Perm()&^file.Mode().Perm() != 0 {
 			_ = os.Chmod(name, file.Mode().Perm()|0o600) // fails only if another user made it
 		}

@@ -21,6 +21,8 @@ import (
 	"strings"
 	"sync"
 	"time"
+
+	"github.com/ctxgate/ctxgate/internal/datafile"
 )
 
 // busyTimeout is how long a connection waits for another's lock.
@@ -91,6 +93,25 @@ func (db *DB) Write(ctx context.Context, fn func(*sql.Tx) error) error {
 	return tx.Commit()
 }
 
+// TryEmptyLog moves the log into the file, so that no earlier state of a page is
+// left in either. It holds up writes, so it soon gives up on a read that is in its way.
+func (db *DB) TryEmptyLog(ctx context.Context) (emptied bool, err error) {
+	conn, err := db.Writer.Conn(ctx)
+	if err != nil {
+		return false, err
+	}
+	defer conn.Close()
+	waitAtMost := func(limit time.Duration) error {
+		_, err := conn.ExecContext(context.Background(), fmt.Sprint("PRAGMA busy_timeout = ", limit.Milliseconds()))
+		return err
+	}
+	busy := true
+	if err = waitAtMost(50 * time.Millisecond); err == nil {
+		err = conn.QueryRowContext(ctx, `PRAGMA wal_checkpoint(TRUNCATE)`).Scan(&busy, new(int), new(int))
+	}
+	return !busy, errors.Join(err, waitAtMost(busyTimeout))
+}
+
 // creating keeps others from locking a new file until ensureFile has closed it.
 var creating sync.Mutex
 
@@ -102,17 +123,7 @@ func ensureFile(path string, mustExist bool) error {
 	if _, err := os.Stat(path); mustExist || !errors.Is(err, os.ErrNotExist) {
 		return err
 	}
-	if err := os.MkdirAll(filepath.Dir(path), 0o700); err != nil {
-		return err
-	}
-	f, err := os.OpenFile(path, os.O_CREATE|os.O_EXCL|os.O_WRONLY, 0o600)
-	if errors.Is(err, os.ErrExist) {
-		return nil
-	}
-	if err != nil {
-		return err
-	}
-	return f.Close()
+	return datafile.Make(path)
 }
 
 // useWAL retries by itself because SQLite does not call the busy handler when

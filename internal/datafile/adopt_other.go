@@ -1,0 +1,6 @@
+//go:build !unix
+
+package datafile
+
+// Adopt has nothing to do where a file inherits its folder's permissions.
+func Adopt(string) {}
