@@ -4,10 +4,13 @@ package e2e
 
 import (
 	"cmp"
+	"errors"
 	"flag"
 	"fmt"
+	"io"
 	"math/rand/v2"
 	"os"
+	"os/exec"
 	"path/filepath"
 	"slices"
 	"strconv"
@@ -249,4 +252,41 @@ func TestTheBalancerSpreadsTenantsOverReplicas(t *testing.T) {
 		return !strings.Contains(string(sockets), fmt.Sprintf(":%04X %s ", replicas[0].Port, closeWait))
 	})
 	searchAll(own)
+}
+
+func TestCommandsLeaveNoIndexWhereNoReplicaWouldRemoveIt(t *testing.T) {
+	t.Parallel()
+	g := documentsReplicas(t, testdb.Postgres(t), 1)[0]
+	documentsWriter(g, "acme").Upload("kb", `[{"id":"a","text":"valve`+strings.Repeat(" ", 1<<18)+`"}]`)
+	machine := t.TempDir()
+	command := func(args ...string) *exec.Cmd {
+		cmd := g.Command(append(args, "--tenant", "acme", "--config", "Caddyfile", "--data-dir", filepath.Join(machine, "data"))...)
+		cmd.Env = append(cmd.Env, "TMPDIR="+machine)
+		return cmd
+	}
+	wantNothingLeft := func(after string) {
+		if left, _ := os.ReadDir(machine); len(left) > 0 {
+			t.Errorf("%s left %v", after, left)
+		}
+	}
+	for _, args := range [][]string{{"search", "valve"}, {"tenant", "export"}, {"tenant", "terms"}} {
+		out, err := command(args...).Output()
+		harness.Check(t, err)
+		harness.Contains(t, string(out), "valv")
+		wantNothingLeft(fmt.Sprint(args))
+	}
+	for name, cutShort := range map[string]func(*exec.Cmd, io.Closer) error{
+		"a closed pipe": func(_ *exec.Cmd, out io.Closer) error { return out.Close() },
+		"an interrupt":  func(cmd *exec.Cmd, _ io.Closer) error { return cmd.Process.Signal(os.Interrupt) },
+	} {
+		cmd := command("tenant", "export")
+		out, err := cmd.StdoutPipe()
+		harness.Check(t, errors.Join(err, cmd.Start()))
+		_, err = out.Read(make([]byte, 1)) // the rest is more than a pipe holds
+		harness.Check(t, errors.Join(err, cutShort(cmd, out)))
+		if cmd.Wait() == nil {
+			t.Errorf("the export succeeded despite %s", name)
+		}
+		wantNothingLeft(name)
+	}
 }

@@ -54,10 +54,10 @@ func openFile(path string, readers int, pragmas ...string) (*file, error) {
 // openDisposable starts a new file in place of one that does not open. A power
 // cut may cost it its last writes, which it then fetches again.
 func openDisposable(path string, readers int) (*file, error) {
-	const unsynced = "synchronous = NORMAL"
-	f, err := openFile(path, readers, unsynced)
+	pragmas := []string{"synchronous = NORMAL", "secure_delete = ON"}
+	f, err := openFile(path, readers, pragmas...)
 	if err != nil && unlink(path) == nil {
-		return openFile(path, readers, unsynced)
+		return openFile(path, readers, pragmas...)
 	}
 	return f, err
 }

@@ -21,8 +21,8 @@ type Source interface {
 	// or is empty. It fails with ErrDiverged unless it still has every change
 	// since each of the reader's positions, of which the first gives the epoch.
 	Changes(ctx context.Context, after int64, first, latest Position) (Position, []Change, error)
-	// Live returns those of the epochs that a partition still has.
-	Live(ctx context.Context, epochs []int64) ([]int64, error)
+	// Live returns the latest Position of each partition that still has one of the epochs.
+	Live(ctx context.Context, epochs []int64) (map[Partition]Position, error)
 	// Describe describes the given partitions, or else all, in any order. It
 	// leaves out those that have no Position.
 	Describe(ctx context.Context, only ...Partition) ([]PartitionInfo, error)

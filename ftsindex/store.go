@@ -7,13 +7,13 @@ import (
 	"encoding/hex"
 	"fmt"
 	"log/slog"
-	"os"
 	"strconv"
 	"sync"
 
 	"github.com/maypok86/otter/v2"
 
 	"github.com/ctxgate/ctxgate/ftsindex/analysis"
+	"github.com/ctxgate/ctxgate/internal/datafile"
 )
 
 // Partition names one file of a Store: a tenant's, or the shared one. The zero
@@ -90,6 +90,8 @@ type Store struct {
 	life    context.Context
 	end     context.CancelFunc
 	sweeper sync.WaitGroup
+	// swept holds the files that the last sweep left, with their heads.
+	swept chan []target
 }
 
 // Open returns the Store in dir, which it creates if need be.
@@ -97,7 +99,7 @@ func Open(dir string, opts Options) (*Store, error) {
 	if opts.MaxOpenFiles < 0 || opts.CacheBytes < 0 {
 		return nil, invalid("the number of open files and the cache size cannot be negative")
 	}
-	if err := os.MkdirAll(dir, 0o700); err != nil {
+	if err := datafile.MakeFolder(dir); err != nil {
 		return nil, fmt.Errorf("open search index: %w", err)
 	}
 	cache, err := otter.New(&otter.Options[cacheKey, cached]{
@@ -116,6 +118,7 @@ func Open(dir string, opts Options) (*Store, error) {
 	s.files = newFileSet(dir, opts.MaxOpenFiles, s.source != nil, s.log)
 	s.life, s.end = context.WithCancel(context.Background())
 	if s.source != nil {
+		s.swept = make(chan []target, 1)
 		s.sweeper.Go(s.keepSweeping)
 	}
 	return s, nil

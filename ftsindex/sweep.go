@@ -29,7 +29,14 @@ var indexFile = regexp.MustCompile(`^((?:shared|[0-9a-f]{64})\.([0-9a-f]+)\.db)(
 func (s *Store) keepSweeping() {
 	for failing := false; ; {
 		began := time.Now()
-		err := s.sweep(s.life)
+		left, err := s.sweep(s.life)
+		select {
+		case <-s.swept:
+		default:
+		}
+		if left != nil {
+			s.swept <- left
+		}
 		if err != nil && !failing && s.life.Err() == nil {
 			s.log.Warn("unused search indexes could not be removed; this is tried again", "error", err.Error())
 		}
@@ -42,12 +49,12 @@ func (s *Store) keepSweeping() {
 	}
 }
 
-// sweep removes the idle indexes, and those of partitions that were erased or replaced.
-func (s *Store) sweep(ctx context.Context) error {
+// sweep removes the idle indexes, and those of partitions that were erased or replaced, and returns the rest.
+func (s *Store) sweep(ctx context.Context) ([]target, error) {
 	defer s.files.closeMoved()
 	entries, err := os.ReadDir(s.files.dir)
 	if errors.Is(err, fs.ErrNotExist) {
-		return nil
+		return nil, nil
 	}
 	names := map[int64]string{}
 	for _, entry := range entries {
@@ -63,7 +70,8 @@ func (s *Store) sweep(ctx context.Context) error {
 			names[epoch] = parts[1]
 		}
 	}
-	return errors.Join(err, s.removeEnded(ctx, names))
+	left, failed := s.removeEnded(ctx, names)
+	return left, errors.Join(err, failed)
 }
 
 func isIdle(entry fs.DirEntry) bool {
@@ -71,21 +79,24 @@ func isIdle(entry fs.DirEntry) bool {
 	return err == nil && time.Since(info.ModTime()) > MaxIdle
 }
 
-func (s *Store) removeEnded(ctx context.Context, names map[int64]string) error {
+func (s *Store) removeEnded(ctx context.Context, names map[int64]string) (left []target, err error) {
 	if len(names) == 0 {
-		return nil
+		return nil, nil
 	}
+	asked := time.Now()
 	live, err := s.source.Live(ctx, slices.Collect(maps.Keys(names)))
 	if err != nil {
-		return err
+		return nil, err
 	}
-	for _, epoch := range live {
-		delete(names, epoch)
+	for p, head := range live {
+		p.epoch = head.Epoch
+		left = append(left, target{p, head, asked})
+		delete(names, head.Epoch)
 	}
 	for _, name := range names {
 		err = errors.Join(err, s.files.remove(name))
 	}
-	return err
+	return left, err
 }
 
 // touch records a use in the file's time of change, at most once a minute.

@@ -35,7 +35,13 @@ func OpenIndex(settings *config.Config, database *db.DB, log *slog.Logger) (*fts
 
 func (a *App) openLibrary() (*documents.Library, error) {
 	key := indexKey{a.State.DB, fmt.Sprintf("%#v", a.Config.Search)}
-	index, err := share(a, key, func() (*ftsindex.Store, error) { return OpenIndex(a.Config, a.State.DB, a.host.Log) })
+	index, err := share(a, key, func() (*ftsindex.Store, error) {
+		index, err := OpenIndex(a.Config, a.State.DB, a.host.Log)
+		if err == nil && a.serves() {
+			index.KeepCurrent()
+		}
+		return index, err
+	})
 	if err != nil {
 		return nil, err
 	}

@@ -61,13 +61,14 @@ func (d *dataTarget) with(cmd *cobra.Command, create bool, work func() error) (e
 	}
 	defer func() { err = errors.Join(err, d.Close()) }()
 	d.Location = d.settings.Location()
-	if d.Index, err = app.OpenIndex(d.settings, d.DB, log); err != nil {
+	var closeIndex func() error
+	if d.Index, closeIndex, err = openIndex(*d.settings, d.DB, log); err != nil {
 		return err
 	}
 	if err = work(); documents.Damaged(err) && !d.DB.Shared() {
 		err = fmt.Errorf("%w\n%s", err, documents.Remedy)
 	}
-	return errors.Join(err, d.Index.Close())
+	return errors.Join(err, closeIndex())
 }
 
 func (d *dataTarget) configure(cmd *cobra.Command) error {

@@ -150,11 +150,13 @@ func readChanges(r db.Reader, after int64, first, latest ftsindex.Position) (fts
 }
 
 // Live implements ftsindex.Source.
-func (s *Source) Live(ctx context.Context, epochs []int64) ([]int64, error) {
-	return db.Collect(s.db.Read(ctx), func(row db.Row) (epoch int64, err error) {
-		err = row.Scan(&epoch)
-		return epoch, err
-	}, `SELECT epoch FROM document_partitions WHERE epoch = ANY($1)`, epochs)
+func (s *Source) Live(ctx context.Context, epochs []int64) (map[ftsindex.Partition]ftsindex.Position, error) {
+	heads, err := db.Collect(s.db.Read(ctx), scanHead, selectHeads+` WHERE epoch = ANY($1)`, epochs)
+	live := make(map[ftsindex.Partition]ftsindex.Position, len(heads))
+	for _, h := range heads {
+		live[h.partition] = h.Position
+	}
+	return live, err
 }
 
 const selectCounts = `

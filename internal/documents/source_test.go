@@ -391,3 +391,34 @@ func TestASearchBehindAnOlderOneMissesNoWrite(t *testing.T) {
 	finishOlder()
 	finishNewer()
 }
+
+func TestWhatIsDeletedOrReplacedLeavesAnIndexWithoutASearch(t *testing.T) {
+	t.Parallel()
+	source, _ := newSource(t)
+	writer, replica := newStore(t, source), newStore(t, source)
+	replica.KeepCurrent()
+	const secret = "The ~~ Secret ~~ Plan. "
+	text := strings.Repeat(secret, 1000)
+	_, err := writer.Upsert(t.Context(), acme, "c", []ftsindex.Document{{ID: "deleted", Text: text}, {ID: "replaced", Text: text}})
+	check(t, err)
+	replica.expect(acme)
+	file := replica.files()[0]
+	holdsSecret := func() bool {
+		log, _ := os.ReadFile(file + "-wal") // first, since pages move from there
+		content, err := os.ReadFile(file)
+		check(t, err)
+		return bytes.Contains(append(log, content...), []byte(secret))
+	}
+	if !holdsSecret() {
+		t.Fatal("the index never had the text")
+	}
+	_, err = writer.Delete(t.Context(), acme, "c", "deleted")
+	check(t, err)
+	writer.put(acme, "replaced")
+	for deadline := time.Now().Add(30 * time.Second); holdsSecret(); time.Sleep(20 * time.Millisecond) {
+		if time.Now().After(deadline) {
+			t.Fatal("the text stays in the index")
+		}
+	}
+	replica.expect(acme, "replaced")
+}
