@@ -11,7 +11,9 @@ import (
 	"github.com/google/go-cmp/cmp"
 
 	"github.com/ctxgate/ctxgate/e2e/harness"
+	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/sqlite"
+	"github.com/ctxgate/ctxgate/internal/testdb"
 )
 
 const backupNewer = "written by a newer release"
@@ -107,4 +109,17 @@ func backupWantOneTenantRefused(t *testing.T, g *harness.Gateway, tenant harness
 	g.AwaitLog(backupNewer)
 	backupSearch(g.As("globex", "bob")).Want(200, "")
 	harness.Check(t, g.Stop())
+}
+
+func TestARunningGatewayStopsAtANewerReleasesMigration(t *testing.T) {
+	t.Parallel()
+	g := backupStart(t)
+	ann := g.As("acme", "ann")
+	ann.Post("/mcp/contexts", `{"id":"plan"}`).Want(200, "")
+	ann.Get("/mcp/contexts/plan").Want(200, "")
+	harness.Check(t, testdb.Open(t, db.Location{DataDir: filepath.Join(g.Dir, "data"), Postgres: g.Postgres}).Migrate(t.Context(), "contexts", "", `ALTER TABLE contexts ADD COLUMN later TEXT`))
+	g.AwaitLog("a newer release has migrated the database")
+	harness.AwaitAnswer(t, 503, func() harness.Reply { return g.Get("/mcp/readyz") })
+	ann.Get("/mcp/contexts/plan").Want(503, `{"error":"unavailable"}`)
+	ann.Post("/mcp/contexts", `{"id":"other"}`).Want(503, `{"error":"unavailable"}`)
 }

@@ -14,6 +14,7 @@ import (
 	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/seal"
 	"github.com/ctxgate/ctxgate/internal/signing"
+	"github.com/ctxgate/ctxgate/internal/sqlite"
 	"github.com/ctxgate/ctxgate/internal/switches"
 	"github.com/ctxgate/ctxgate/internal/wait"
 )
@@ -52,7 +53,7 @@ func OpenState(ctx context.Context, where db.Location, log *slog.Logger) (*State
 }
 
 func (s *State) open(ctx context.Context, log *slog.Logger) error {
-	restored, err := s.lastRestore(ctx)
+	restored, err := s.DB.Poll(ctx)
 	if err != nil {
 		return err
 	}
@@ -69,22 +70,22 @@ func (s *State) open(ctx context.Context, log *slog.Logger) error {
 		return err
 	}
 	ctx, s.stop = context.WithCancel(context.Background())
-	s.following.Go(func() { s.followRestores(ctx, restored) })
+	s.following.Go(func() { s.followRestores(ctx, restored, log) })
 	return nil
 }
 
-// lastRestore is the random mark that the last restore left, if there was one.
-func (s *State) lastRestore(ctx context.Context) (string, error) {
-	var mark []byte
-	err := s.DB.Read(ctx).QueryRow(`SELECT (SELECT value FROM secrets WHERE name = 'restored')`).Scan(&mark)
-	return string(mark), err
-}
-
-// followRestores drops what is in memory when a restore has replaced the data.
-// What is not named here is read again within half a second anyway.
-func (s *State) followRestores(ctx context.Context, seen string) {
+// followRestores drops what is in memory when a restore has replaced the data, or
+// a later release has migrated it. What is not named here is read again within
+// half a second anyway.
+func (s *State) followRestores(ctx context.Context, seen string, log *slog.Logger) {
 	wait.Every(ctx, restoreInterval, func() {
-		mark, err := s.lastRestore(ctx)
+		mark, err := s.DB.Poll(ctx)
+		if errors.Is(err, sqlite.ErrNewerFormat) {
+			log.ErrorContext(ctx, "a newer release has migrated the database, so this gateway serves no stored data until it is upgraded", "error", err.Error())
+			s.Contexts.Forget()
+			s.Registrations.Forget()
+			s.stop()
+		}
 		if err != nil || mark == seen {
 			return
 		}

@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"context"
 	"fmt"
 	"maps"
 	"slices"
@@ -10,6 +11,7 @@ import (
 	caddycmd "github.com/caddyserver/caddy/v2/cmd"
 	"github.com/spf13/cobra"
 
+	"github.com/ctxgate/ctxgate/internal/db"
 	"github.com/ctxgate/ctxgate/internal/gateway"
 )
 
@@ -28,7 +30,7 @@ var groups = []struct{ title, commands string }{
 // Run runs the command that the program's arguments name, and returns its exit status.
 func Run() int {
 	caddy.CustomVersion = "ctxgate " + gateway.Version + ", Caddy" // Caddy's own version follows
-	cmd, err := newRoot().ExecuteC()
+	cmd, err := newRoot().ExecuteContextC(db.Unhurried(context.Background()))
 	if err == nil {
 		return 0
 	}

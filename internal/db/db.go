@@ -5,13 +5,16 @@
 package db
 
 import (
+	"cmp"
 	"context"
 	"crypto/rand"
 	"database/sql"
 	"errors"
 	"sync"
+	"sync/atomic"
 	"time"
 
+	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/seal"
 )
 
@@ -42,9 +45,10 @@ type store interface {
 
 // DB is the open database. It is safe for concurrent use.
 type DB struct {
-	store  store
-	shared bool
-	close  func() error
+	store    store
+	shared   bool
+	close    func() error
+	outdated atomic.Pointer[fault.Error] // set by Poll
 }
 
 // Location says where an installation's data is.
@@ -106,7 +110,7 @@ func (db *DB) Close() error { return db.close() }
 // writes take turns, and concurrent ones share one sync. In PostgreSQL those with
 // other locks run meanwhile, and each statement sees what they have committed.
 func (db *DB) Write(ctx context.Context, lock string, fn func(*Tx) error) error {
-	if err := ctx.Err(); err != nil {
+	if err := cmp.Or(ctx.Err(), db.checkCurrent()); err != nil {
 		return err
 	}
 	return db.store.write(ctx, lock, fn)
@@ -117,15 +121,25 @@ func (db *DB) Write(ctx context.Context, lock string, fn func(*Tx) error) error 
 func (db *DB) WriteOne(ctx context.Context, lock, query string, args []any, visit func(Row) error) error {
 	if !db.shared {
 		return errors.ErrUnsupported
+	} else if err := db.checkCurrent(); err != nil {
+		return err
 	}
 	return db.store.(*server).writeOne(ctx, lock, query, args, visit)
 }
 
 // Read runs queries on what has been committed.
-func (db *DB) Read(ctx context.Context) Reader { return Reader{ctx: ctx, source: db.store} }
+func (db *DB) Read(ctx context.Context) Reader {
+	if err := db.checkCurrent(); err != nil {
+		return Reader{ctx, refusing{err}}
+	}
+	return Reader{ctx, db.store}
+}
 
 // Snapshot gives fn queries that all see the database as the first did.
 func (db *DB) Snapshot(ctx context.Context, fn func(Reader) error) error {
+	if err := db.checkCurrent(); err != nil {
+		return err
+	}
 	return db.store.snapshot(ctx, fn)
 }
 
@@ -156,7 +170,12 @@ func (r Reader) SealKey() (key seal.Key, err error) {
 
 // OutsideWrites is a number that changes when another process writes to the
 // SQLite file. In PostgreSQL, where others write all the time, it never does.
-func (db *DB) OutsideWrites(ctx context.Context) (int64, error) { return db.store.outsideWrites(ctx) }
+func (db *DB) OutsideWrites(ctx context.Context) (int64, error) {
+	if err := db.checkCurrent(); err != nil {
+		return 0, err
+	}
+	return db.store.outsideWrites(ctx)
+}
 
 // AwaitReplicas waits, if there may be replicas, for as long as they can go
 // on trusting what they read before a write.

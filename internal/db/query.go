@@ -75,21 +75,21 @@ func visitRows(rows *sql.Rows, visit func(Row) error) error {
 // one has failed, PostgreSQL accepts no other.
 type Tx struct {
 	Reader
-	exec func(query string, args []any) (sql.Result, error)
+	exec func(ctx context.Context, query string, args []any) (sql.Result, error)
 }
 
 // Lock takes one more lock, as Write does, until the write ends. Writes must
 // take their locks in one order.
 func (tx *Tx) Lock(name string) error {
 	if concurrent, ok := tx.source.(lockingSession); ok {
-		return concurrent.lock(name)
+		return concurrent.lock(tx.ctx, name)
 	}
 	return nil
 }
 
 // Exec runs one statement and returns how many rows it changed.
 func (tx *Tx) Exec(query string, args ...any) (int64, error) {
-	result, err := tx.exec(query, args)
+	result, err := tx.exec(tx.ctx, query, args)
 	if err != nil {
 		return 0, err
 	}

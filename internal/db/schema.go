@@ -69,5 +69,5 @@ func (db *DB) migrateDeclared(ctx context.Context) error {
 // In both stores TEXT sorts by its bytes and INTEGER has 64 bits. Only BYTEA,
 // given as []byte, holds NUL and invalid UTF-8.
 func (db *DB) Migrate(ctx context.Context, owner string, steps ...string) error {
-	return db.store.migrate(ctx, owner, steps)
+	return db.store.migrate(Unhurried(ctx), owner, steps)
 }

@@ -28,6 +28,7 @@ var errSilent = errors.New("PostgreSQL does not answer")
 type pulse struct {
 	config *pgx.ConnConfig
 	conn   *pgx.Conn
+	limit  time.Duration // of a statement
 	// heard ends when the server falls silent, and is replaced when it answers again.
 	heard  atomic.Pointer[context.Context]
 	giveUp context.CancelFunc
@@ -35,7 +36,7 @@ type pulse struct {
 }
 
 func newPulse(config *pgx.ConnConfig) *pulse {
-	p := &pulse{config: config}
+	p := &pulse{config: config, limit: statementLimit}
 	p.listen()
 	return p
 }
@@ -115,11 +116,22 @@ func (c watchedConn) Close() error {
 	return c.Conn.Close()
 }
 
+type unhurriedKey struct{}
+
+// Unhurried frees the statements of work under ctx from their time limit, which
+// is for requests. An operator's command takes as long as its data needs.
+func Unhurried(ctx context.Context) context.Context {
+	return context.WithValue(ctx, unhurriedKey{}, true)
+}
+
 // bound runs work that waits on the server, and gives its error the public form.
 func (p *pulse) bound(ctx context.Context, work func(context.Context) error) error {
 	heard := *p.heard.Load()
-	ctx, cancel := context.WithTimeout(ctx, statementLimit)
-	defer cancel()
+	if ctx.Value(unhurriedKey{}) == nil {
+		var cancel context.CancelFunc
+		ctx, cancel = context.WithTimeout(ctx, p.limit)
+		defer cancel()
+	}
 	err := work(ctx)
 	if err != nil && heard.Err() != nil {
 		err = errSilent

@@ -40,8 +40,8 @@ func (s session) each(ctx context.Context, query string, args []any, visit func(
 	})
 }
 
-func (s session) exec(query string, args []any) (result sql.Result, err error) {
-	err = s.pulse.bound(context.Background(), func(ctx context.Context) (err error) {
+func (s session) exec(ctx context.Context, query string, args []any) (result sql.Result, err error) {
+	err = s.pulse.bound(ctx, func(ctx context.Context) (err error) {
 		result, err = s.on.ExecContext(ctx, query, args...)
 		return err
 	})

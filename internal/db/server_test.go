@@ -142,3 +142,43 @@ func TestServerThatOnlyReadsIsNotUsed(t *testing.T) {
 		t.Errorf("got %v", err)
 	}
 }
+
+func TestOnlyUnhurriedWorkOutlastsTheStatementLimit(t *testing.T) {
+	t.Parallel()
+	database := openCounter(t, db.Location{Postgres: testdb.Postgres(t)})
+	database.ExhaustStatementLimit()
+	read := func(r db.Reader) error { return r.QueryRow(`SELECT n FROM counter`).Scan(new(int)) }
+	all := func(ctx context.Context) []error {
+		return []error{
+			read(database.Read(ctx)), database.Snapshot(ctx, read),
+			database.Write(ctx, "counter", func(tx *db.Tx) error { return errors.Join(tx.Lock("more"), increment(tx)) }),
+		}
+	}
+	for _, err := range all(t.Context()) {
+		if !errors.Is(err, context.DeadlineExceeded) {
+			t.Errorf("a request's work gave %v", err)
+		}
+	}
+	must(t, errors.Join(all(db.Unhurried(t.Context()))...))
+	must(t, database.Migrate(t.Context(), "counter", createCounter, `UPDATE counter SET n = 5`))
+}
+
+func TestOneStatementWritesTakeTheirTurnAndFailWhole(t *testing.T) {
+	t.Parallel()
+	where := db.Location{Postgres: testdb.Postgres(t)}
+	here, there := openCounter(t, where), openCounter(t, where)
+	add := func(divisor int) error {
+		return here.WriteOne(t.Context(), "counter", `UPDATE counter SET n = n + 1 / $1 RETURNING n`, []any{divisor}, func(row db.Row) error { return row.Scan(new(int)) })
+	}
+	if err := add(0); !fault.Is(err, fault.Unavailable) {
+		t.Errorf("got %v", err)
+	}
+	var writers sync.WaitGroup
+	for range 30 {
+		writers.Go(func() { must(t, add(1)) })
+		writers.Go(func() { must(t, there.Write(t.Context(), "counter", increment)) })
+	}
+	if writers.Wait(); count(t, here.Read(t.Context())) != 60 {
+		t.Error("counts were lost")
+	}
+}

@@ -37,7 +37,7 @@ func (s *server) locking(lock string) string {
 func (s *server) write(ctx context.Context, lock string, fn func(*Tx) error) error {
 	return s.inTurn(ctx, lock, func() error {
 		return s.begin(ctx, beginWrite+`; `+s.locking(lock), func(in session) error {
-			return runWrite(fn, &Tx{Reader{context.Background(), lockingSession{in, s}}, in.exec})
+			return runWrite(fn, &Tx{Reader{context.WithoutCancel(ctx), lockingSession{in, s}}, in.exec})
 		})
 	})
 }
@@ -56,7 +56,7 @@ func (s *server) writeOne(ctx context.Context, lock, query string, args []any, v
 	})
 	all.Queue(`COMMIT`)
 	return s.inTurn(ctx, lock, func() error {
-		return s.pulse.bound(context.Background(), func(ctx context.Context) error { return s.pool.SendBatch(ctx, &all).Close() })
+		return s.pulse.bound(context.WithoutCancel(ctx), func(ctx context.Context) error { return s.pool.SendBatch(ctx, &all).Close() })
 	})
 }
 
@@ -85,8 +85,8 @@ type lockingSession struct {
 	server *server
 }
 
-func (l lockingSession) lock(name string) error {
-	_, err := l.exec(l.server.locking(name), nil)
+func (l lockingSession) lock(ctx context.Context, name string) error {
+	_, err := l.exec(ctx, l.server.locking(name), nil)
 	return err
 }
 
@@ -111,14 +111,14 @@ func (s *server) begin(ctx context.Context, first string, fn func(session) error
 		err = fn(session{conn, s.pulse})
 	}
 	if err != nil {
-		_ = s.end(conn, "ROLLBACK")
+		_ = s.end(ctx, conn, "ROLLBACK")
 		return err
 	}
-	return s.end(conn, "COMMIT")
+	return s.end(ctx, conn, "COMMIT")
 }
 
-func (s *server) end(conn *sql.Conn, command string) error {
-	return s.pulse.bound(context.Background(), func(ctx context.Context) error {
+func (s *server) end(ctx context.Context, conn *sql.Conn, command string) error {
+	return s.pulse.bound(context.WithoutCancel(ctx), func(ctx context.Context) error {
 		return conn.Raw(func(raw any) error {
 			done, err := raw.(*stdlib.Conn).Conn().Exec(ctx, command)
 			if err == nil && done.String() != command {

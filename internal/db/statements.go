@@ -54,8 +54,8 @@ func newStatements(on connOrTx) *statements {
 }
 
 func (s *statements) tx() *Tx {
-	return &Tx{Reader{context.Background(), s}, func(query string, args []any) (sql.Result, error) {
-		statement, err := s.preparer(context.Background(), query)
+	return &Tx{Reader{context.Background(), s}, func(ctx context.Context, query string, args []any) (sql.Result, error) {
+		statement, err := s.preparer(ctx, query)
 		if err != nil {
 			return nil, err
 		}

@@ -9,6 +9,7 @@ import (
 	"testing"
 
 	"github.com/ctxgate/ctxgate/internal/db"
+	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/seal"
 	"github.com/ctxgate/ctxgate/internal/sqlite"
 	"github.com/ctxgate/ctxgate/internal/testdb"
@@ -149,5 +150,30 @@ func TestOneLaterSchemaKeepsAllFromBeingMigrated(t *testing.T) {
 	_, err := db.Open(t.Context(), where)
 	if made := database.Read(t.Context()).QueryRow(`SELECT count(*) FROM first`).Scan(new(int)) == nil; made || !errors.Is(err, sqlite.ErrNewerFormat) {
 		t.Errorf("got %v; a table was made: %v", err, made)
+	}
+}
+
+func TestALaterMigrationEndsAllUse(t *testing.T) {
+	ctx, where := t.Context(), testdb.Location(t)
+	running, later := openCounter(t, where), testdb.Open(t, where)
+	_, err := running.Poll(ctx)
+	must(t, err)
+	must(t, later.Migrate(ctx, "second", ``, `ALTER TABLE second ADD COLUMN later TEXT`))
+	if _, err = running.Poll(ctx); !errors.Is(err, sqlite.ErrNewerFormat) {
+		t.Fatalf("the poll gave %v", err)
+	}
+	_, watchErr := running.OutsideWrites(ctx)
+	for use, err := range map[string]error{
+		"write":    running.Write(ctx, "counter", increment),
+		"read":     running.Read(ctx).QueryRow(`SELECT n FROM counter`).Scan(new(int)),
+		"snapshot": running.Snapshot(ctx, func(db.Reader) error { return nil }),
+		"watch":    watchErr,
+	} {
+		if !errors.Is(err, sqlite.ErrNewerFormat) || !fault.From(err).Outage {
+			t.Errorf("a %s gave %v", use, err)
+		}
+	}
+	if n := count(t, later.Read(ctx)); n != 0 {
+		t.Errorf("the count is %d", n)
 	}
 }
