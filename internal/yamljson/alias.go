@@ -17,10 +17,6 @@ type expansion struct {
 	anchored map[*yaml.Node]int
 }
 
-func newExpansion(sourceSize int) *expansion {
-	return &expansion{expansionFactor*sourceSize + expansionFloor, map[*yaml.Node]int{}}
-}
-
 func (e *expansion) weigh(node *yaml.Node) (int, error) {
 	if node.Kind == yaml.AliasNode { // which always follows its anchor
 		if e.anchored[node.Alias] == weighing {

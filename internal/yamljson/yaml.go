@@ -28,11 +28,18 @@ func layOut(source []byte) ([]byte, error) {
 	} else if root == nil {
 		return []byte("null"), nil
 	}
-	if _, err := newExpansion(len(source)).weigh(root); err != nil {
+	return write(root, len(source), expansionFloor)
+}
+
+// write lays out the tree of a source of the size. Its aliases may take spare
+// bytes beyond their share.
+func write(root *yaml.Node, size, spare int) ([]byte, error) {
+	aliases := expansion{expansionFactor*size + spare, map[*yaml.Node]int{}}
+	if _, err := aliases.weigh(root); err != nil {
 		return nil, err
 	}
-	w := writer{out: make([]byte, 0, len(source)), line: 1}
-	err = w.value(root)
+	w := writer{out: make([]byte, 0, size), line: 1}
+	err := w.value(root)
 	return w.out, err
 }
 
@@ -44,7 +51,7 @@ func onlyDocument(source []byte) (root *yaml.Node, err error) {
 		} else if err != nil {
 			return nil, syntaxError(err, source)
 		}
-		if content := document.Content[0]; content.Tag != "!!null" {
+		if content := document.Content[0]; content.Tag != "!!null" || content.Style&yaml.TaggedStyle != 0 {
 			if root != nil {
 				return nil, errorAt(&document, "a second YAML document begins; remove the --- and join the two, or use two files")
 			}

@@ -31,6 +31,9 @@ type Document struct {
 // Parse converts one YAML document or JSON value, which may have comments. Its error is an *Error.
 func Parse(source []byte) (*Document, error) {
 	source = bytes.TrimPrefix(source, []byte("\ufeff"))
+	if laidOut, ok := layOutInParts(source, partBytes); ok {
+		return fromJSON(laidOut)
+	}
 	// JSON goes first, because the YAML reader refuses its surrogate pairs.
 	document, jsonErr := fromJSON(source)
 	if jsonErr == nil {
