@@ -56,7 +56,7 @@ type Definition struct {
 	// StandsFor names the operator's tool that a registration is another name for.
 	StandsFor string `json:"-"`
 
-	// Requirements is Declared, parsed.
+	// Requirements is Declared, parsed. Definitions share both, so neither may be changed.
 	Requirements policy.Requirements `json:"-"`
 	// file is nil for a registration, and item is the place in its list.
 	file *file
@@ -151,13 +151,8 @@ func Parse(data jsontext.Value) (*Definition, error) {
 	} else if d.Schema.Kind() == 'n' {
 		d.Schema = nil
 	}
-	var err error
-	if d.Requirements, err = policy.ParseRequirements(d.Declared); err != nil {
-		pointer := jsontext.Pointer("/context_requirements")
-		if field, ok := errors.AsType[*policy.FieldError](err); ok {
-			pointer = pointer.AppendToken(field.Field)
-		}
-		return d, &Error{string(pointer), err}
+	if err := d.parseRequirements(); err != nil {
+		return d, err
 	}
 	return d, cmp.Or(d.check(), d.Controls.check())
 }

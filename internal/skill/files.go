@@ -11,6 +11,10 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/ctxgate/ctxgate/internal/parallel"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
 	"github.com/ctxgate/ctxgate/internal/yamljson"
 )
@@ -91,40 +95,51 @@ func loadFile(name string) ([]*Definition, error) {
 		return nil, fmt.Errorf("%s:%d: a skills file is a list; begin each skill with `- name:`", name, document.Line(""))
 	}
 	origin := &file{name: name, lines: document.ItemLines(), document: document}
-	var definitions []*Definition
-	var mistakes []error
-	for i, item := range list.Items() {
-		if !item.Given() {
-			continue
+	items := list.Items()
+	definitions, mistakes := make([]*Definition, len(items)), make([]error, len(items))
+	parallel.Each(len(items), func(i int) {
+		if items[i].Given() {
+			definitions[i], mistakes[i] = origin.parse(i, items[i].Bytes())
 		}
-		definition, err := Parse(item.Bytes())
-		definition.file, definition.item = origin, i
-		if err == nil {
-			err = definition.checkInFile(item)
-		}
-		if err != nil {
-			mistakes = append(mistakes, definition.Blame(err))
-		} else {
-			definitions = append(definitions, definition)
-		}
+	})
+	return slices.DeleteFunc(definitions, func(d *Definition) bool { return d == nil }), errors.Join(mistakes...)
+}
+
+func (f *file) parse(item int, written jsontext.Value) (*Definition, error) {
+	d, err := Parse(written)
+	d.file, d.item = f, item
+	if err == nil {
+		err = d.checkInFile(written)
 	}
-	return definitions, errors.Join(mistakes...)
+	if err != nil {
+		return nil, d.Blame(err)
+	}
+	return d, nil
 }
 
 // guardingKeys are those that let more through when they are absent.
-var guardingKeys = []string{"allow", "auth", "scopes", "result_guard"}
+type guardingKeys struct {
+	Allow       jsontext.Value `json:"allow"`
+	Auth        jsontext.Value `json:"auth"`
+	Scopes      jsontext.Value `json:"scopes"`
+	ResultGuard jsontext.Value `json:"result_guard"`
+}
 
 // checkInFile refuses what belongs to registrations, and the slips that would
 // leave a tool unguarded without a word.
-func (d *Definition) checkInFile(written *rawjson.Node) error {
+func (d *Definition) checkInFile(written jsontext.Value) error {
 	if d.ID != "" || d.Capability != nil {
 		return errors.New("id and capability are for registrations; in a file, use name and upstream")
 	}
 	if strings.TrimSpace(d.Name) != d.Name || strings.ContainsFunc(d.Name, func(r rune) bool { return unicode.Is(unicode.Cf, r) }) {
 		return Errorf("/name", "the name %+q has an outer space or an invisible character; remove it", d.Name)
 	}
-	for _, key := range guardingKeys {
-		if value := written.Get(key); value != nil && (!value.Given() || value.Kind() == '"' && value.Text() == "") {
+	var keys guardingKeys
+	if err := json.Unmarshal(written, &keys); err != nil {
+		return err
+	}
+	for key, value := range map[string]jsontext.Value{"allow": keys.Allow, "auth": keys.Auth, "scopes": keys.Scopes, "result_guard": keys.ResultGuard} {
+		if value.Kind() == 'n' || string(value) == `""` {
 			return Errorf("/"+key, "%s has no value; give it one, or remove the key", key)
 		}
 	}
