@@ -26,7 +26,7 @@ type Audit struct {
 
 // Audit describes the rules.
 func (r *Rules) Audit() Audit {
-	b, _ := r.newBinder() // Compile has seen this succeed; the one that calls use would stay in memory
+	b, _, _ := r.outlineBinder() // Compile has seen this succeed; the one that calls use would stay in memory
 	audit := Audit{Modes: r.spec.Modes, Filters: r.filters()}
 	for _, s := range b.slots {
 		if s.sent && s.field == "" {

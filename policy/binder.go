@@ -2,6 +2,7 @@ package policy
 
 import (
 	"fmt"
+	"maps"
 	"slices"
 	"strings"
 
@@ -27,6 +28,9 @@ type binder struct {
 	slots      []slot
 }
 
+// onlyTenant is what most binders have for everywhere.
+var onlyTenant = map[string]string{Letters(TenantField): TenantField}
+
 // slot is one place in the arguments that the gateway fills.
 type slot struct {
 	path  []string
@@ -39,20 +43,35 @@ type slot struct {
 	hidden bool
 }
 
-func (r *Rules) newBinder() (*binder, error) {
+// outlineBinder makes a binder that cannot validate. It returns the schema's document too.
+func (r *Rules) outlineBinder() (*binder, *rawjson.Node, error) {
 	document, err := parseSchema(r.spec.Schema)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
-	b := &binder{rules: r, everywhere: map[string]string{Letters(TenantField): TenantField}}
-	if b.schema, err = compileSchema(document, false); err != nil {
-		return nil, err
+	schema, err := outlineOrCompile(document)
+	if err != nil {
+		return nil, nil, err
 	}
-	b.root, b.all = inPlace(b.schema), reachable(shape{b.schema}, subschemas)
-	b.costly = mayBeCostly(b.all)
+	return r.newBinder(schema), document, nil
+}
+
+// callBinder makes the binder that calls use. Compile has found its schema sound.
+func (r *Rules) callBinder() *binder {
+	document, _ := parseSchema(r.spec.Schema)
+	schema, _ := compileSchema(document, false)
+	plain := plainOf(schema)
+	shareLeaves(document, schema, plain)
+	b := r.newBinder(schema)
+	b.plain, b.costly = plain, mayBeCostly(b.all)
+	return b
+}
+
+func (r *Rules) newBinder(schema *jsonschema.Schema) *binder {
+	b := &binder{rules: r, schema: schema, root: inPlace(schema), all: reachable(shape{schema}, subschemas), everywhere: onlyTenant}
 	b.placeFields()
 	b.findHolders()
-	return b, b.checkSlots()
+	return b
 }
 
 func (b *binder) placeFields() {
@@ -67,6 +86,7 @@ func (b *binder) placeFields() {
 		}
 		identity := policy.IsIdentity(bind.Field)
 		if identity && !strings.HasPrefix(bind.Name, "/") {
+			b.everywhere = maps.Clone(b.everywhere)
 			b.everywhere[Letters(bind.Name)] = bind.Field
 		}
 		b.place(slot{path: argumentPath(bind.Name), field: bind.Field, hidden: identity, sent: takesAny || spec.OwnSchema})

@@ -20,11 +20,10 @@ type listing struct {
 }
 
 // listedSchema takes out what the gateway fills and adds what the model may supply.
-func (b *binder) listedSchema() jsontext.Value {
+func (b *binder) listedSchema(document *rawjson.Node) jsontext.Value {
 	if b.rules.spec.Schema != nil && len(b.slots) == 0 && len(b.holders) == 0 {
 		return b.rules.spec.Schema
 	}
-	document, _ := parseSchema(b.rules.spec.Schema)
 	l := listing{document, map[string]*rawjson.Node{}}
 	for _, schema := range slices.Backward(b.all) {
 		l.hide(schema, b.takesIdentity)
@@ -39,7 +38,9 @@ func (b *binder) listedSchema() jsontext.Value {
 			l.offer(s.path, b.rules.fields.Get(s.field))
 		}
 	}
-	l.keepReferences(document)
+	if len(l.removed) > 0 {
+		l.keepReferences(document)
+	}
 	return document.Bytes()
 }
 

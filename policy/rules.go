@@ -1,6 +1,7 @@
 package policy
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"slices"
@@ -87,7 +88,7 @@ type Rules struct {
 	needsTenant bool
 	// tenantInArguments says that the arguments are the tenant's only way upstream.
 	tenantInArguments bool
-	// binder is made again on the first call: it holds the compiled schema,
+	// binder is made on the first call: it holds the compiled schema,
 	// which is large, and most skills of a large catalogue are never called.
 	binder func() *binder
 }
@@ -103,22 +104,15 @@ func (p *Policy) Compile(spec Spec) (*Rules, error) {
 			r.fields = append(r.fields, Requirement{Name: bind.Field, Unbound: true, Unfiltered: true})
 		}
 	}
-	binder, err := r.newBinder()
+	binder, document, err := r.outlineBinder()
 	if err != nil {
 		return nil, err
 	}
-	if err := r.settleTenancy(binder); err != nil {
+	if err := cmp.Or(binder.checkSlots(), r.settleTenancy(binder)); err != nil {
 		return nil, err
 	}
-	r.listed = binder.listedSchema()
-	r.binder = sync.OnceValue(r.rebuildBinder)
+	r.listed, r.binder = binder.listedSchema(document), sync.OnceValue(r.callBinder)
 	return r, nil
-}
-
-func (r *Rules) rebuildBinder() *binder {
-	binder, _ := r.newBinder()            // Compile has seen this succeed
-	binder.plain = plainOf(binder.schema) // only calls need it
-	return binder
 }
 
 func (r *Rules) settleTenancy(binder *binder) error {
