@@ -3,7 +3,6 @@ package ftsindex
 import (
 	"bytes"
 	"iter"
-	"maps"
 	"slices"
 	"sort"
 	"strings"
@@ -11,12 +10,10 @@ import (
 
 // dictionary holds a Memory's terms and their postings. Most lie packed in a
 // few arrays, which take a third of a map's room and which the garbage
-// collector need not read. What was added since the last packing is in a map.
+// collector need not read. What was added since the last packing is loose.
 type dictionary struct {
 	packed packedTerms
-	loose  map[string]*[]fieldPosting
-	// added counts the postings in loose.
-	added int
+	loose  looseTerms
 }
 
 // packedTerms are terms in order, back to back, and likewise their postings.
@@ -27,6 +24,11 @@ type packedTerms struct {
 }
 
 type termEnd struct{ text, postings uint32 }
+
+// newPacked makes room for so many terms, bytes of them, and postings.
+func newPacked(terms, size, postings int) packedTerms {
+	return packedTerms{make([]byte, 0, size), make([]fieldPosting, 0, postings), make([]termEnd, 0, terms)}
+}
 
 func (p *packedTerms) at(i int) (term []byte, postings []fieldPosting) {
 	var start termEnd
@@ -71,12 +73,8 @@ func (p *packedTerms) add(term []byte, postings []fieldPosting) {
 }
 
 // get returns a term's postings in the order of their entries, in two parts.
-func (d *dictionary) get(term string) (parts [2][]fieldPosting) {
-	parts[0] = d.packed.get(term)
-	if list := d.loose[term]; list != nil {
-		parts[1] = *list
-	}
-	return parts
+func (d *dictionary) get(term string) [2][]fieldPosting {
+	return [...][]fieldPosting{d.packed.get(term), d.loose.get(term)}
 }
 
 // withPrefix yields each term that begins so, once.
@@ -86,11 +84,11 @@ func (d *dictionary) withPrefix(prefix string) iter.Seq[string] {
 			text, _ := d.packed.at(i)
 			if term := string(text); !strings.HasPrefix(term, prefix) {
 				break
-			} else if d.loose[term] == nil && !yield(term) {
+			} else if _, loose := d.loose.numbers[term]; !loose && !yield(term) {
 				return
 			}
 		}
-		for term := range d.loose {
+		for term := range d.loose.numbers {
 			if strings.HasPrefix(term, prefix) && !yield(term) {
 				return
 			}
@@ -98,43 +96,24 @@ func (d *dictionary) withPrefix(prefix string) iter.Seq[string] {
 	}
 }
 
-// count adds one occurrence, in the latest entry.
-func (d *dictionary) count(term string, p fieldPosting) {
-	list := d.loose[term]
-	if list == nil {
-		if d.loose == nil {
-			d.loose = map[string]*[]fieldPosting{}
-		}
-		list = new([]fieldPosting)
-		d.loose[strings.Clone(term)] = list
-	}
-	if last := len(*list) - 1; last < 0 || (*list)[last]&^maxCount != p&^maxCount {
-		*list = append(*list, p)
-		d.added++
-	} else if (*list)[last].count() < maxCount {
-		(*list)[last]++
-	}
-}
-
 // tidy packs once enough was added to pay for copying the rest.
 func (d *dictionary) tidy() {
-	if d.added > len(d.packed.postings)/16 {
+	if len(d.loose.links) > len(d.packed.postings)/16 {
 		*d = dictionary{packed: d.pack()}
 	}
 }
 
 // pack returns all the terms, packed.
 func (d *dictionary) pack() packedTerms {
-	added := packedTerms{postings: make([]fieldPosting, 0, d.added)}
-	for _, term := range slices.Sorted(maps.Keys(d.loose)) {
-		added.add([]byte(term), *d.loose[term])
-	}
-	return d.packed.joined(added)
+	return d.packed.joined(d.loose.pack())
 }
 
 // joined merges in the terms of later entries.
 func (p *packedTerms) joined(later packedTerms) packedTerms {
-	all := packedTerms{postings: make([]fieldPosting, 0, len(p.postings)+len(later.postings))}
+	if len(p.ends) == 0 {
+		return later
+	}
+	all := newPacked(len(p.ends)+len(later.ends), len(p.text)+len(later.text), len(p.postings)+len(later.postings))
 	next := 0
 	for i := range later.ends {
 		term, postings := later.at(i)

@@ -16,7 +16,7 @@ func TestPackingKeepsEveryTermAndPosting(t *testing.T) {
 	for doc := range 400 {
 		for _, n := range random.Perm(150)[:random.IntN(4)] {
 			term, p := fmt.Sprint(n), fieldPosting(doc<<8|1)
-			d.count(term, p)
+			d.loose.count(term, p)
 			want[term] = append(want[term], p)
 		}
 		d.tidy()

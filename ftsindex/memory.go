@@ -127,12 +127,18 @@ func (m *Memory) index(entries []Entry, first int) {
 }
 
 func (m *Memory) analyse(into *dictionary, entries []Entry, first int) {
+	const bytesPerPosting = 5 // a little under what text has
+	size := 0
+	for _, entry := range entries {
+		size += len(entry.Description) + len(entry.Parameters)
+	}
+	into.loose.links = slices.Grow(into.loose.links, size/bytesPerPosting)
 	var terms []string
 	for i, entry := range entries {
 		for field, text := range entry.texts() {
 			terms, m.lengths[first+i][field] = entryTerms(terms[:0], text)
 			for _, term := range terms {
-				into.count(term, fieldPosting((first+i)<<8|field<<5|1))
+				into.loose.count(term, fieldPosting((first+i)<<8|field<<5|1))
 			}
 		}
 	}

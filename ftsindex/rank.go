@@ -54,8 +54,9 @@ func (b *best) sorted() []candidate {
 // top returns the best size documents that reach the threshold, and how many matched at all.
 func (s *scorer) top(w *workspace, size int) (ranked []candidate, total int) {
 	best := newBest(size)
+	var pending [][]match
 	for i, src := range s.sources {
-		pending := slices.Clone(src.matches)
+		pending = append(pending[:0], src.matches...)
 		for base, ok := firstPending(pending); ok; base, ok = firstPending(pending) {
 			slots := s.sumWindow(w, pending, base)
 			if src.accept != nil {

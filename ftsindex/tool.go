@@ -21,6 +21,7 @@ type Tool struct {
 // titles, descriptions and allowed values in the schema, at any depth.
 func (t Tool) Entry() Entry {
 	schema := schemaReader{in: jsontext.NewDecoder(bytes.NewBuffer(t.Schema), jsontext.AllowDuplicateNames(true))}
+	schema.text.Grow(len(t.Schema))
 	schema.read(inSchema)
 	return Entry{
 		ID: t.ID, Name: t.Name, Description: t.Description,

@@ -13,6 +13,9 @@ const (
 	maxPhraseTerms = 128
 )
 
+// usualTerms is how many terms a query has room for at first.
+const usualTerms = 24
+
 // Pattern is a term, or several that must follow one another.
 type Pattern struct {
 	Terms []string
@@ -122,7 +125,8 @@ func (p *parser) phrase(text string) {
 }
 
 func (p *parser) words(text string) {
-	tokens := slices.Collect(Tokens(text))
+	tokens := slices.AppendSeq(make([]Token, 0, usualTerms), Tokens(text))
+	p.clauses = slices.Grow(p.clauses, min(len(tokens), usualTerms))
 	taken := 0 // tokens that start before this are part of a clause already
 	for i, token := range tokens {
 		if token.Start < taken {
