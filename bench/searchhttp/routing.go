@@ -90,7 +90,7 @@ func benchEmpty(text *corpus.Text) error {
 }
 
 func reportAtRest(g gateway, idle memory.Use) {
-	time.Sleep(time.Second / 2) // for what loading used to be given back
+	time.Sleep(3 * time.Second) // an idle gateway returns spare memory within that
 	fmt.Println("loaded and indexed, before traffic:", g.memoryAbove(idle))
 }
 

@@ -2,13 +2,9 @@ package catalog
 
 import (
 	"context"
-	"slices"
-	"strings"
-	"time"
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/ctxgate/ctxgate/internal/config"
 	"github.com/ctxgate/ctxgate/internal/identity"
 	"github.com/ctxgate/ctxgate/internal/skill"
 	"github.com/ctxgate/ctxgate/policy"
@@ -36,26 +32,6 @@ type SkillAudit struct {
 	policy.Audit
 	// Withheld is the reason, with its remedy.
 	Withheld string `json:"withheld,omitempty"`
-}
-
-// State is what the gateway knows of an upstream from asking for its lists.
-type State string
-
-// The states.
-const (
-	Up        State = "up"
-	Down      State = "down"
-	PerCaller State = "per_caller" // it is asked only in a caller's name
-	NotProbed State = "not_probed" // it has no lists to ask for
-)
-
-// Health is an upstream's state.
-type Health struct {
-	Name    string    `json:"name"`
-	Kind    string    `json:"kind"`
-	State   State     `json:"state"`
-	Checked time.Time `json:"checked,omitzero"`
-	Error   string    `json:"error,omitempty"`
 }
 
 var allKinds = []skill.Kind{skill.Tool, skill.Prompt, skill.Resource}
@@ -121,57 +97,4 @@ func (s *Skill) audit(credential *identity.Credential) SkillAudit {
 		audit.Audit, audit.Schema = compiled.audit(), compiled.Rules.Schema()
 	}
 	return audit
-}
-
-// Health gives each upstream's state, as of the last time that it was asked.
-func (c *Catalog) Health() []Health {
-	all := make([]Health, len(c.Services))
-	for i, service := range c.Services {
-		all[i] = Health{Name: service.Name, Kind: service.Kind, State: NotProbed}
-		if at := slices.IndexFunc(c.feeds, func(f *feed) bool { return f.service == service }); at >= 0 && service.speaksMCP() {
-			c.feeds[at].describe(&all[i])
-		}
-	}
-	return all
-}
-
-func (s *Service) speaksMCP() bool { return s.Kind != config.KindHTTP && s.Kind != config.KindOpenAPI }
-
-func (f *feed) describe(health *Health) {
-	f.mu.Lock()
-	defer f.mu.Unlock()
-	switch health.Checked = f.fetched; {
-	case f.personal.Load():
-		health.State = PerCaller
-	case f.failure != nil:
-		health.State, health.Error = Down, f.failure.Error()
-	case f.fetched.IsZero():
-		health.State, health.Error = Down, "it has not answered yet"
-	default:
-		health.State = Up
-	}
-}
-
-// AwaitLists waits, for a bounded time, until each upstream has been asked for
-// its lists once.
-func (c *Catalog) AwaitLists(ctx context.Context) {
-	for _, f := range c.feeds {
-		f.mu.Lock()
-		asked, done := !f.fetched.IsZero() || f.personal.Load(), f.done
-		f.mu.Unlock()
-		if !asked {
-			pause(ctx, time.Until(c.started.Add(startWait)), done)
-		}
-	}
-}
-
-// MayHave reports whether a tool of the name exists, hidden or not, or could
-// exist where the catalog does not look.
-func (c *Catalog) MayHave(tool string) bool {
-	return c.shared.Load().get(skill.Tool, tool) != nil ||
-		slices.ContainsFunc(c.feeds, func(f *feed) bool { return f.personal.Load() }) ||
-		slices.ContainsFunc(c.Services, func(s *Service) bool {
-			remote, prefixed := strings.CutPrefix(tool, s.Prefix)
-			return prefixed && !s.exposes(remote)
-		})
 }

@@ -10,6 +10,7 @@ import (
 	"context"
 	"log/slog"
 	"slices"
+	"strings"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -74,9 +75,8 @@ func New(options Options) (*Catalog, error) {
 	if err := c.define(); err != nil {
 		return nil, err
 	}
-	c.merge()
+	c.rebuild()
 	skill.ReleaseFiles(c.Definitions)
-	returnMemory(len(c.Definitions))
 	return c, nil
 }
 
@@ -104,16 +104,15 @@ func (c *Catalog) Service(name string) *Service {
 	return nil
 }
 
-// Up reports, for each upstream that the gateway lists itself, whether it last answered.
-func (c *Catalog) Up() map[string]bool {
-	up := map[string]bool{}
-	for _, feed := range c.feeds {
-		if feed.mu.Lock(); !feed.personal.Load() && feed.service.Kind != config.KindOpenAPI {
-			up[feed.service.Name] = feed.failure == nil && feed.reached()
-		}
-		feed.mu.Unlock()
-	}
-	return up
+// MayHave reports whether a tool of the name exists, hidden or not, or could
+// exist where the catalog does not look.
+func (c *Catalog) MayHave(tool string) bool {
+	return c.shared.Load().get(skill.Tool, tool) != nil ||
+		slices.ContainsFunc(c.feeds, func(f *feed) bool { return f.personal.Load() }) ||
+		slices.ContainsFunc(c.Services, func(s *Service) bool {
+			remote, prefixed := strings.CutPrefix(tool, s.Prefix)
+			return prefixed && !s.exposes(remote)
+		})
 }
 
 // warnOnce logs a finding about a skill the first time that it is made.

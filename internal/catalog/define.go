@@ -8,8 +8,8 @@ import (
 	"strings"
 
 	"github.com/ctxgate/ctxgate/internal/config"
+	"github.com/ctxgate/ctxgate/internal/parallel"
 	"github.com/ctxgate/ctxgate/internal/skill"
-	"github.com/ctxgate/ctxgate/internal/upstream/httptool"
 	"github.com/ctxgate/ctxgate/policy"
 )
 
@@ -127,35 +127,19 @@ func (c *Catalog) ownSkill(name string, d *skill.Definition, service *Service) (
 		}
 		return s, nil
 	}
-	sendContext := cmp.Or(d.SendContext, service.SendContext)
-	endpoint := httptool.Endpoint{Method: strings.ToUpper(d.Method), Path: d.Path, SendContext: sendContext == nil || *sendContext}
-	var err error
-	if s.Target, err = httptool.New(service.Options, endpoint); err != nil {
+	if _, err := s.newEndpoint(); err != nil {
 		return nil, &skill.Error{Pointer: "/path", Err: err}
 	}
+	s.Target = ownEndpoint{s}
 	return s, nil
 }
-
-// check is Compile without keeping the result, which is large: most skills of
-// a large catalogue are never called.
-func (s *Skill) check() error {
-	if s.shown.Load() != nil {
-		return nil
-	} else if _, err := s.compile(); err == nil {
-		return nil
-	}
-	_, err := s.Compile()
-	return err
-}
-
-// sound is usable for a skill that need not be compiled yet.
-func (s *Skill) sound() bool { return s.check() == nil || s.usable() }
 
 // checkOwn compiles the gateway's own skills. One that lacks a tenant is
 // withheld like any other; every other failure is a mistake in its file.
 func (c *Catalog) checkOwn() []error {
 	mistakes := make([]error, len(c.own))
-	inParallel(c.own, func(i int, s *Skill) {
+	parallel.Each(len(c.own), func(i int) {
+		s := c.own[i]
 		if err := s.check(); err != nil && !errors.Is(err, policy.ErrNoTenant) {
 			mistakes[i] = s.Definition.Blame(&skill.Error{Pointer: "/schema", Err: err})
 		}

@@ -85,21 +85,6 @@ func (f *feed) refresh() <-chan struct{} {
 	return f.done
 }
 
-// Refresh fetches a service's lists again now, and waits briefly for them.
-func (v View) Refresh(ctx context.Context, service *Service) {
-	for _, f := range v.catalog.feeds {
-		if f.service == service && f.personal.Load() {
-			v.ownList(ctx, f).expire()
-		} else if f.service == service {
-			f.mu.Lock()
-			done := f.done
-			f.mu.Unlock()
-			f.poke()
-			pause(ctx, refreshWait, done)
-		}
-	}
-}
-
 // follow fetches the listing again whenever it may have changed. While the
 // upstream is down the last one stands, so that calls get a clear failure.
 func (f *feed) follow(ctx context.Context) {
@@ -153,7 +138,7 @@ func (f *feed) fetch(ctx context.Context) error {
 	f.finish(ctx, err)
 	for _, kind := range changedKinds {
 		if kinds[kind] || changed && !slices.Equal(previous.ofKind(kind), fresh.ofKind(kind)) {
-			f.catalog.watchers.tell(everyone, kind)
+			f.catalog.watchers.tell(Everyone, kind)
 		}
 	}
 	if changed {

@@ -91,7 +91,7 @@ func (r *registry) atAddress(tenantKey string, d *skill.Definition, kind string)
 	switch cmp.Or(kind, config.KindHTTP) {
 	case config.KindHTTP, "https":
 		settings.Kind, settings.URL, d.Path = config.KindHTTP, origin, "/"+path
-		tenantKey = everyone // one pool of connections serves all
+		tenantKey = Everyone // one pool of connections serves all
 	case config.KindMCP, config.KindSSE, config.KindWebSocket:
 	default:
 		return nil, fmt.Errorf("the protocol %.40q is not known; use http, mcp, sse or websocket", kind)

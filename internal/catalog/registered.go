@@ -12,7 +12,6 @@ import (
 
 	"github.com/ctxgate/ctxgate/internal/config"
 	"github.com/ctxgate/ctxgate/internal/fault"
-	"github.com/ctxgate/ctxgate/internal/identity"
 	"github.com/ctxgate/ctxgate/internal/skill"
 )
 
@@ -38,28 +37,8 @@ func parseRegistration(definition jsontext.Value) (*skill.Definition, error) {
 	return d, skill.CheckName("/id", d.ID)
 }
 
-// invalid makes a registration's mistake the caller's error.
-func invalid(err error) error {
-	if _, public := errors.AsType[*fault.Error](err); public {
-		return err
-	}
-	return fault.New(fault.InvalidRequest, "%v", err)
-}
-
 func forbidden(format string, args ...any) error {
 	return fault.New(fault.ContextForbidden, format, args...)
-}
-
-// checkRegistrant refuses what would let a registration widen its maker's access.
-func (v View) checkRegistrant(d *skill.Definition) error {
-	credential := v.caller.Credential()
-	if d.Search != nil && !credential.Has(identity.ScopeAdmin) {
-		return forbidden("only an administrator may register a search, which could leave out the operator's filters")
-	}
-	if d.StandsFor != "" && !credential.MayInvoke(d.StandsFor) {
-		return forbidden("your key may not invoke this tool, so it cannot register it under another name")
-	}
-	return nil
 }
 
 // skill makes the skill of a tenant's registration.

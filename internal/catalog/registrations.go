@@ -22,9 +22,6 @@ const (
 	MaxRegisteredBytes = 64 << 20
 )
 
-// Everyone is the tenant key of what administrators register.
-const Everyone = everyone
-
 var _ = db.Declare("skills", `
 	CREATE TABLE skills (
 		tenant_key BYTEA NOT NULL, id TEXT NOT NULL, definition TEXT NOT NULL,

@@ -9,7 +9,6 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 	"github.com/maypok86/otter/v2"
 
-	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/skill"
 )
 
@@ -19,8 +18,6 @@ const (
 	recheckEvery = time.Second
 	// maxLoadedTenants bounds the tenants whose registrations are in memory.
 	maxLoadedTenants = 20_000
-	// MaxRegistrationBytes bounds one registration.
-	MaxRegistrationBytes = 128 << 10
 )
 
 // registry turns stored registrations into shelves.
@@ -75,7 +72,7 @@ func (r *registry) tenant(tenantKey string) *registered {
 
 // shelves returns the administrators' registrations and then the tenant's.
 func (r *registry) shelves(ctx context.Context, tenantKey string) ([]*shelf, error) {
-	general, err := r.shelf(ctx, everyone)
+	general, err := r.shelf(ctx, Everyone)
 	if err != nil {
 		return nil, err
 	}
@@ -163,52 +160,4 @@ func (r *registry) put(ctx context.Context, tenantKey, id string, definition jso
 	tenant.mu.Unlock()
 	r.catalog.watchers.tell(tenantKey, skill.Tool)
 	return nil
-}
-
-func (v View) registrant(forEveryone bool) string {
-	if forEveryone {
-		return everyone
-	}
-	return v.caller.Owner().TenantKey()
-}
-
-// Register adds or replaces a skill of the caller's tenant, or of everyone.
-func (v View) Register(ctx context.Context, definition jsontext.Value, forEveryone bool) error {
-	if len(definition) > MaxRegistrationBytes {
-		return fault.New(fault.TooLarge, "a registration is at most %d bytes", MaxRegistrationBytes)
-	}
-	d, err := parseRegistration(definition)
-	if err != nil {
-		return invalid(err)
-	}
-	v.catalog.settle(ctx)
-	general, err := v.catalog.registry.shelf(ctx, everyone)
-	if err != nil {
-		return err
-	}
-	shared := v.catalog.shared.Load()
-	listed := first(append(v.personalShelves(ctx), shared), skill.Tool, d.ID) != nil
-	if listed || v.catalog.reserves(d.ID) || !forEveryone && general.get(skill.Tool, d.ID) != nil {
-		return errTaken(d.ID)
-	}
-	s, err := v.catalog.registry.skill(v.registrant(forEveryone), d, shared)
-	if err == nil {
-		err = v.checkRegistrant(s.Definition)
-	}
-	if err == nil {
-		err = s.check()
-	}
-	if err != nil {
-		return invalid(err)
-	}
-	return v.catalog.registry.put(ctx, v.registrant(forEveryone), d.ID, definition, s, shared)
-}
-
-func errTaken(id string) error {
-	return fault.New(fault.ContextConflict, "the id %s belongs to another tool; choose another", id)
-}
-
-// Unregister deletes what Register added.
-func (v View) Unregister(ctx context.Context, id string, forEveryone bool) error {
-	return v.catalog.registry.put(ctx, v.registrant(forEveryone), id, nil, nil, nil)
 }

@@ -5,7 +5,6 @@ import (
 	"context"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/ctxgate/ctxgate/ftsindex"
 	"github.com/ctxgate/ctxgate/internal/fault"
@@ -13,15 +12,6 @@ import (
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/skill"
 	"github.com/ctxgate/ctxgate/internal/upstream"
-)
-
-// How long a caller waits for upstreams' lists.
-const (
-	// startWait is from the start, for a caller that can do nothing without them.
-	startWait = 20 * time.Second
-	// stragglerWait is from the start, for one that has the lists of the others.
-	stragglerWait = 3 * time.Second
-	refreshWait   = time.Second
 )
 
 // Caller is whom a View is for.
@@ -63,11 +53,11 @@ func first(shelves []*shelf, kind skill.Kind, name string) *Skill {
 }
 
 // visible is the one test of whether the caller may see and use a skill.
-func (v View) visible(s *Skill) bool { return v.mayKnow(s) && (s.shown.Load() != nil || s.usable()) }
+func (v View) visible(s *Skill) bool { return v.mayKnow(s) && s.usable() }
 
 // mayKnow is the part of visible that needs no compiling.
 func (v View) mayKnow(s *Skill) bool {
-	return s.offeredTo(v.caller) && hasAll(v.caller.Credential(), s.Scopes())
+	return !s.knownWithheld() && s.offeredTo(v.caller) && hasAll(v.caller.Credential(), s.Scopes())
 }
 
 // admit turns a skill that is not visible into the caller's error.
@@ -129,46 +119,6 @@ func (v View) missing(ctx context.Context, kind skill.Kind, name string) error {
 	return err
 }
 
-// await has the lists fetched again, and waits until they are in, or done
-// reports true, or the time is up.
-func (c *Catalog) await(ctx context.Context, sinceStart time.Duration, done func() bool) {
-	wait, cancel := context.WithTimeout(ctx, max(time.Until(c.started.Add(sinceStart)), refreshWait))
-	defer cancel()
-	fetched, pending := make(chan struct{}, len(c.feeds)), 0
-	for _, feed := range c.feeds {
-		if ended := feed.refresh(); ended != nil {
-			pending++
-			go func() {
-				select {
-				case <-ended:
-				case <-wait.Done():
-				}
-				fetched <- struct{}{}
-			}()
-		}
-	}
-	for ; pending > 0 && !done(); pending-- {
-		<-fetched
-	}
-}
-
-// settle waits, for a bounded time, for the upstreams that have not been heard
-// from, so that the first list after a start is whole. It reports whether there were any.
-func (c *Catalog) settle(ctx context.Context) bool {
-	every := func() bool { return !slices.ContainsFunc(c.feeds, func(f *feed) bool { return !f.reached() }) }
-	some := func() bool { return len(c.own) > len(c.Builtins) || slices.ContainsFunc(c.feeds, (*feed).reached) }
-	if every() {
-		return false
-	}
-	if !some() {
-		c.await(ctx, startWait, some)
-	}
-	if !every() && time.Since(c.started) < stragglerWait {
-		c.await(ctx, stragglerWait, every)
-	}
-	return true
-}
-
 // List returns the visible skills of a kind, by name.
 func (v View) List(ctx context.Context, kind skill.Kind) ([]*Skill, error) {
 	v.catalog.settle(ctx)
@@ -178,8 +128,9 @@ func (v View) List(ctx context.Context, kind skill.Kind) ([]*Skill, error) {
 	}
 	var skills []*Skill
 	for i, shelf := range shelves {
-		before := len(skills)
-		for _, s := range shelf.all(kind) {
+		before, all := len(skills), shelf.all(kind)
+		skills = slices.Grow(skills, len(all))
+		for _, s := range all {
 			if s.Callable() && first(shelves[:i], kind, s.Name) == nil && v.caller.Lists(s) && v.visible(s) {
 				skills = append(skills, s)
 			}
@@ -191,7 +142,7 @@ func (v View) List(ctx context.Context, kind skill.Kind) ([]*Skill, error) {
 	return skills, nil
 }
 
-// Match is a tool that routing found. It is not compiled yet.
+// Match is a tool that routing found.
 type Match struct {
 	*Skill
 	Score float64
@@ -222,7 +173,7 @@ func (v View) Route(ctx context.Context, query ftsindex.MemoryQuery, keep func(*
 		result, err := ftsindex.SearchMemory(query, indexes...)
 		matches := make([]Match, 0, len(result.Hits))
 		for _, hit := range result.Hits {
-			if s := shown(hit.Index, hit.ID); s != nil && s.sound() {
+			if s := shown(hit.Index, hit.ID); s != nil && s.usable() {
 				matches = append(matches, Match{s, hit.Score})
 			}
 		}

@@ -6,8 +6,9 @@ import (
 	"github.com/ctxgate/ctxgate/internal/skill"
 )
 
-// everyone stands in for a tenant key where all tenants are meant. No key is empty.
-const everyone = ""
+// Everyone stands in for a tenant key where all tenants are meant, as by what
+// administrators register. No key is empty.
+const Everyone = ""
 
 // watchers are the open subscriptions to list changes.
 type watchers struct {
@@ -24,7 +25,7 @@ func (w *watchers) tell(tenantKey string, kind skill.Kind) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	for one := range w.all {
-		if tenantKey == everyone || tenantKey == one.tenantKey {
+		if tenantKey == Everyone || tenantKey == one.tenantKey {
 			one.changed(kind)
 		}
 	}

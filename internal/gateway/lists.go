@@ -6,6 +6,8 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/go-json-experiment/json/jsontext"
+
 	"github.com/ctxgate/ctxgate/internal/catalog"
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
@@ -51,7 +53,7 @@ func (f *flight) discover(ctx context.Context) (*rawjson.Node, error) {
 }
 
 // list answers with a page of the caller's skills. Item gives nil to leave one out.
-func (f *flight) list(ctx context.Context, list catalog.List, item func(*catalog.Skill, *rawjson.Node) *rawjson.Node) (*rawjson.Node, error) {
+func (f *flight) list(ctx context.Context, list catalog.List, item func(*catalog.Skill) jsontext.Value) (*rawjson.Node, error) {
 	var after string
 	if cursor := f.call.Params.Get("cursor"); cursor.Given() && !f.unseal(cursorPurpose+list.Method, cursor.Text(), &after) {
 		return nil, errBadCursor
@@ -60,23 +62,24 @@ func (f *flight) list(ctx context.Context, list catalog.List, item func(*catalog
 	if err != nil {
 		return nil, err
 	}
-	items, size := rawjson.Array(), 0
-	result := rawjson.Object().Set(list.Member, items)
-	for _, s := range skills {
+	nodes, items := make([]rawjson.Node, len(skills)), make([]*rawjson.Node, 0, len(skills)) // no allocation for each of thousands
+	size, next := 0, (*rawjson.Node)(nil)
+	for i, s := range skills {
 		if s.Name <= after {
 			continue
 		}
-		listed := item(s, s.Listed(f.call.Credential))
+		listed := item(s)
 		if listed == nil {
 			continue
 		}
-		if size += listed.Size(); size > pageBytes && len(items.Members()) > 0 {
-			return result.Set("nextCursor", f.sealed(cursorPurpose+list.Method, after)), nil
+		if size += len(listed) + len(","); size > pageBytes && len(items) > 0 {
+			next = f.sealed(cursorPurpose+list.Method, after)
+			break
 		}
-		items.Push(listed)
-		after = s.Name
+		nodes[i] = *rawjson.Raw(listed)
+		items, after = append(items, &nodes[i]), s.Name
 	}
-	return result, nil
+	return rawjson.Object().Set(list.Member, rawjson.Array(items...)).Set("nextCursor", next), nil
 }
 
 func (f *flight) listTools(ctx context.Context) (*rawjson.Node, error) {
@@ -85,25 +88,25 @@ func (f *flight) listTools(ctx context.Context) (*rawjson.Node, error) {
 		return nil, mcp.Errorf(mcp.CodeInvalidParams, "tool_ids must be a list of tool names")
 	}
 	slices.Sort(ids)
-	return f.list(ctx, catalog.Tools, func(s *catalog.Skill, listed *rawjson.Node) *rawjson.Node {
+	return f.list(ctx, catalog.Tools, func(s *catalog.Skill) jsontext.Value {
 		_, wanted := slices.BinarySearch(ids, s.Name)
 		if wanted || len(ids) == 0 && (!f.Config.ToolSearch || isToolSearch(s)) {
-			return listed
+			return s.Listed(f.call.Credential)
 		}
 		return nil
 	})
 }
 
 func (f *flight) listPrompts(ctx context.Context) (*rawjson.Node, error) {
-	return f.list(ctx, catalog.Prompts, func(_ *catalog.Skill, listed *rawjson.Node) *rawjson.Node { return listed })
+	return f.list(ctx, catalog.Prompts, func(s *catalog.Skill) jsontext.Value { return s.Listed(f.call.Credential) })
 }
 
 func (f *flight) listTemplates(ctx context.Context) (*rawjson.Node, error) {
-	return f.list(ctx, catalog.Templates, func(s *catalog.Skill, listed *rawjson.Node) *rawjson.Node {
+	return f.list(ctx, catalog.Templates, func(s *catalog.Skill) jsontext.Value {
 		template, ok := f.templateOf(ctx, s)
 		if !ok {
 			return nil
 		}
-		return listed.Set(catalog.Templates.Key, rawjson.String(template))
+		return rawjson.Raw(s.Listed(f.call.Credential)).Set(catalog.Templates.Key, rawjson.String(template)).Bytes()
 	})
 }

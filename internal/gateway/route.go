@@ -87,10 +87,7 @@ func (f *flight) searchTools(ctx context.Context, call approved) (*rawjson.Node,
 	}
 	tools := rawjson.Array()
 	for _, match := range matches {
-		if _, err := match.Compile(); err != nil {
-			return nil, err
-		}
-		tools.Push(match.Listed(f.call.Credential).Set("score", documents.Score(match.Score)))
+		tools.Push(rawjson.Raw(match.Listed(f.call.Credential)).Set("score", documents.Score(match.Score)))
 	}
 	return f.structured(rawjson.Object().Set("tools", tools)), nil
 }
@@ -133,19 +130,16 @@ func (g *Gateway) Route(ctx context.Context, call *Call, query RouteQuery) (rout
 			routes = append(routes, f.describeRoute(match))
 		}
 		if query.Invoke && len(matches) > 0 {
-			routes[0].TakesQuery, err = f.takesQuery(matches[0])
+			routes[0].TakesQuery = f.takesQuery(matches[0])
 		}
 		return err
 	})
 	return routes, err
 }
 
-func (f *flight) takesQuery(match catalog.Match) (bool, error) {
-	if _, err := match.Compile(); err != nil {
-		return false, err
-	}
+func (f *flight) takesQuery(match catalog.Match) bool {
 	takesAny := match.Service != nil && match.Service.Kind == config.KindHTTP && rawjson.Raw(match.Definition.Schema).Get("properties") == nil
-	return takesAny || match.Listed(f.call.Credential).At("inputSchema", "properties", "query") != nil, nil
+	return takesAny || rawjson.Raw(match.Listed(f.call.Credential)).At("inputSchema", "properties", "query") != nil
 }
 
 func (f *flight) describeRoute(match catalog.Match) Route {

@@ -52,7 +52,7 @@ func Object() *Node { return &Node{kind: '{'} }
 
 // Array makes an array of the items.
 func Array(items ...*Node) *Node {
-	array := &Node{kind: '['}
+	array := &Node{kind: '[', members: slices.Grow([]Member(nil), len(items))}
 	for _, item := range items {
 		array.Push(item)
 	}
