@@ -4,32 +4,48 @@
 package gcfloor
 
 import (
+	"math"
 	"os"
 	"runtime"
 	"runtime/debug"
 	"runtime/metrics"
+	"slices"
 	"sync"
 )
 
-// floor is the least that the heap may grow by between collections.
-const floor = 16 << 20
+// The room that the heap may grow by between collections.
+const (
+	// floor is the least.
+	floor = 16 << 20
+	// roomPerPointer is the room for each byte with pointers, beyond a floor's worth of them.
+	roomPerPointer = 4
+	// ample is the most, until the heap is so large that it may only double.
+	ample = 128 << 20
+)
 
 // Keep applies the floor from now on, unless the operator has set GOGC.
 var Keep = sync.OnceFunc(func() {
 	if os.Getenv("GOGC") == "" {
-		adjust(struct{}{})
+		adjust(readings{})
 		go trimWhenQuiet()
 	}
 })
 
+// readings are of the bytes that hold pointers, which a collection has to go
+// through, after each of the last few. A reading counts what was allocated
+// since its collection too, so the least is the truest.
+type readings [4]uint64
+
 // adjust sets the next collection's distance, and has itself called after it.
-func adjust(struct{}) {
-	debug.SetGCPercent(percent(scanned()))
-	runtime.AddCleanup(new(*byte), adjust, struct{}{})
+func adjust(earlier readings) {
+	recent := readings{min(sum("/gc/scan/total:bytes"), live())}
+	copy(recent[1:], earlier[:])
+	debug.SetGCPercent(percent(live(), slices.Min(recent[:])))
+	runtime.AddCleanup(new(*byte), adjust, recent)
 }
 
-// scanned is what a collection has to go through.
-func scanned() uint64 {
+// live is what GOGC is a percentage of.
+func live() uint64 {
 	return sum("/gc/heap/live:bytes", "/gc/scan/stack:bytes", "/gc/scan/globals:bytes")
 }
 
@@ -42,8 +58,11 @@ func sum(names ...string) (total uint64) {
 	return total
 }
 
-// percent is the GOGC that lets a heap grow by the floor, or else double.
-func percent(scanned uint64) int {
+// percent is the GOGC that gives a heap room by what a collection costs, which
+// is the pointers: text and indexes cost next to nothing.
+func percent(live, scannable uint64) int {
 	const smallest = 4 << 20 // the runtime takes no heap for smaller
-	return int(max(100, 100*floor/max(scanned, smallest)))
+	wanted := roomPerPointer * (max(scannable, floor) - floor)
+	room := max(floor, live/4, scannable, min(wanted, max(live, ample)))
+	return int(math.Round(100 * float64(room) / float64(max(live, smallest))))
 }

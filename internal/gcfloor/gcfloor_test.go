@@ -6,7 +6,17 @@ import (
 	"testing"
 )
 
-func TestASmallHeapGetsRoomAndALargeOneOnlyDoubles(t *testing.T) {
+func TestRoomFollowsThePointersWithinBounds(t *testing.T) {
+	for _, c := range []struct{ live, scannable, room uint64 }{
+		{8, 5, 16}, {32, 14, 16}, {20, 20, 20}, {40, 32, 64}, {64, 60, 128}, {512, 500, 512}, {512, 10, 128},
+	} {
+		if got := uint64(percent(c.live<<20, c.scannable<<20)) * c.live / 100; got != c.room {
+			t.Errorf("%+v: got %d MB", c, got)
+		}
+	}
+}
+
+func TestThePaceFollowsTheHeap(t *testing.T) {
 	t.Setenv("GOGC", "")
 	settlesAt := func(want uint64) {
 		t.Helper()
@@ -21,8 +31,8 @@ func TestASmallHeapGetsRoomAndALargeOneOnlyDoubles(t *testing.T) {
 	}
 	Keep()
 	settlesAt(400)
-	large := make([]byte, 2*floor)
-	settlesAt(100)
+	large := make([]byte, 5*floor)
+	settlesAt(25)
 	runtime.KeepAlive(large)
 	settlesAt(400)
 }

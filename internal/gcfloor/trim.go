@@ -17,7 +17,7 @@ func trimWhenQuiet() {
 	var trimmed, before uint64
 	for range time.Tick(quietTime) {
 		allocated := sum("/gc/heap/allocs:bytes")
-		if allocated-before < quietBytes && allocated-trimmed > max(floor, scanned()/4) {
+		if allocated-before < quietBytes && allocated-trimmed > max(floor, live()/4) {
 			debug.FreeOSMemory()
 			trimmed = allocated
 		}
