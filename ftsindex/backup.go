@@ -26,7 +26,8 @@ func (s *Store) Backup(ctx context.Context, p Partition, w io.Writer) error {
 		if err := s.copyTo(ctx, p, path); err != nil {
 			return err
 		}
-		copied, err := os.Open(path)
+		inside, _ := filepath.Rel(s.files.dir, path)
+		copied, err := os.OpenInRoot(s.files.dir, inside) // a link must not lead root elsewhere
 		if err != nil {
 			return err
 		}

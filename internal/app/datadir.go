@@ -30,8 +30,8 @@ func (a *App) claimDataDir(ctx context.Context) error {
 		return config.Errorf("data_dir", "%s holds SQLite data that is not in PostgreSQL; copy it there with `ctxgate migrate`, or name another data_dir", dir)
 	}
 	_, err := share(a, replicaDirKey(dir), func() (*flock.Flock, error) {
-		lock := flock.New(filepath.Join(dir, "replica.lock"))
-		if err := datafile.Make(lock.Path()); err != nil {
+		lock, err := datafile.Lock(filepath.Join(dir, "replica.lock"))
+		if err != nil {
 			return nil, err
 		} else if locked, err := lock.TryLock(); locked || err != nil {
 			return lock, err

@@ -26,3 +26,26 @@ func Adopt(path string) {
 		}
 	}
 }
+
+// Match takes from the file that has a suffix after another's name the permissions
+// which that one lacks. If root has made it, it gets that one's owner too.
+func Match(path, suffix string) {
+	folder, err := os.OpenRoot(filepath.Dir(path))
+	if err != nil {
+		return
+	}
+	defer folder.Close()
+	name := filepath.Base(path) + suffix
+	model, modelErr := os.Stat(path)
+	file, err := folder.Lstat(name)
+	if modelErr != nil || err != nil || !file.Mode().IsRegular() || file.Sys().(*syscall.Stat_t).Nlink != 1 {
+		return
+	}
+	// Each fails only if another user made the file.
+	if file.Mode().Perm()&^model.Mode().Perm() != 0 {
+		_ = folder.Chmod(name, model.Mode().Perm()|0o600)
+	}
+	if owner := model.Sys().(*syscall.Stat_t); file.Sys().(*syscall.Stat_t).Uid == 0 && owner.Uid != 0 {
+		_ = folder.Lchown(name, int(owner.Uid), int(owner.Gid))
+	}
+}

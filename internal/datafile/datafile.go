@@ -8,6 +8,8 @@ import (
 	"io/fs"
 	"os"
 	"path/filepath"
+
+	"github.com/gofrs/flock"
 )
 
 // MakeFolder makes a folder and those above it, unless they exist.
@@ -32,6 +34,11 @@ func Make(path string) error {
 		err = file.Close()
 	}
 	return adoptNew(path, err)
+}
+
+// Lock makes a lock's file. The lock makes none itself, as it would behind a link.
+func Lock(path string) (*flock.Flock, error) {
+	return flock.New(path, flock.SetFlag(os.O_RDWR)), Make(path)
 }
 
 func adoptNew(path string, made error) error {

@@ -30,8 +30,8 @@ func OpenAlone(ctx context.Context, dataDir string) (*DB, error) {
 }
 
 func claim(dataDir string, alone bool) (*flock.Flock, error) {
-	lock := flock.New(filepath.Join(dataDir, claimName))
-	if err := datafile.Make(lock.Path()); err != nil {
+	lock, err := datafile.Lock(filepath.Join(dataDir, claimName))
+	if err != nil {
 		return nil, err
 	}
 	try, refusal := lock.TryRLock, errTaken

@@ -5,7 +5,6 @@ package sqlite
 import (
 	"database/sql/driver"
 	"errors"
-	"os"
 
 	"github.com/ncruces/go-sqlite3"
 	ncruces "github.com/ncruces/go-sqlite3/driver"
@@ -40,17 +39,9 @@ func IsDamaged(err error) bool {
 	return errors.Is(err, sqlite3.CORRUPT) || errors.Is(err, sqlite3.NOTADB)
 }
 
-// restrictLogs takes from a file's -wal and -shm the permissions that it lacks
-// itself. This driver makes them as the process's user and by the umask, and modeof does not reach -shm.
+// restrictLogs gives a file's -wal and -shm its own owner and permissions.
+// This driver makes them as the process's user and by the umask, and modeof does not reach -shm.
 func restrictLogs(path string) {
-	file, err := os.Stat(path)
-	if err != nil {
-		return
-	}
-	for _, name := range []string{path + "-wal", path + "-shm"} {
-		datafile.Adopt(name)
-		if log, err := os.Lstat(name); err == nil && log.Mode().IsRegular() && log.Mode().Perm()&^file.Mode().Perm() != 0 {
-			_ = os.Chmod(name, file.Mode().Perm()|0o600) // fails only if another user made it
-		}
-	}
+	datafile.Match(path, "-wal")
+	datafile.Match(path, "-shm")
 }
