@@ -65,7 +65,7 @@ func TestAClientThatStallsInItsBodyIsToldAndHoldsUpNobody(t *testing.T) {
 	t.Parallel()
 	g := faultImpatient(t, "")
 	ann := g.As("acme", "ann", "write:documents")
-	faultCapMemory(t, g, 64)
+	faultCapMemory(t, g, 80)
 	var stalled []boundsConn
 	for range 50 {
 		for _, path := range []string{"/mcp", "/mcp/tools/notes", boundsUpload} {

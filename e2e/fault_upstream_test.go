@@ -121,7 +121,7 @@ func faultSurvive(t *testing.T, g *harness.Gateway, ways []string, refusal []str
 	harness.AwaitAnswer(t, 200, act)
 	session := g.MCP(harness.Legacy)
 	session.Tool("find", `{}`).Want(200, `{"result":{"isError":null}}`)
-	faultCapMemory(t, g, 64)
+	faultCapMemory(t, g, 80)
 	before := faultUsageOf(t, g)
 
 	var calls sync.WaitGroup

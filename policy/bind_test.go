@@ -20,6 +20,10 @@ func TestTheTenantIsBoundAtAnyDepth(t *testing.T) {
 		"by anchor":         {`{"properties":{"f":{"$ref":"#a"}},"$defs":{"s":{"$anchor":"a","properties":{"TENANT-ID":{}}}}}`, `{}`, `{"f":{"TENANT-ID":"acme"}}`},
 		"recursive":         {`{"properties":{"tenant_id":{},"not":{"$ref":"#"}}}`, `{"not":{}}`, `{"tenant_id":"acme","not":{"tenant_id":"acme"}}`},
 		"as a list":         {`{"properties":{"tenant_id":{"type":"array"}}}`, `{"tenant_id":["acme"]}`, `{"tenant_id":["acme"]}`},
+		"in two filters that look alike": {
+			`{"properties":{"f":{"type":"object"},"g":{"type":"object"}},"allOf":[{"properties":{"f":` + scoped + `,"g":` + scoped + `}}]}`,
+			`{}`, `{"f":{"tenantId":"acme"},"g":{"tenantId":"acme"}}`,
+		},
 		"beside an object that needs more": {
 			`{"properties":{"f":` + scoped + `,"ship":{"properties":{"tenant_id":{},"to":{}},"required":["to"]}}}`, `{}`, `{"f":{"tenantId":"acme"}}`,
 		},

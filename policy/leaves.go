@@ -53,10 +53,11 @@ func shareLeaves(document *rawjson.Node, schema *jsonschema.Schema, plain *plain
 	}
 }
 
-// leafOf takes only what has an outline, which means the same wherever it stands.
+// leafOf takes only what has an outline, which means the same wherever it stands,
+// and is no object, since makeObject tells their places apart by their schemas.
 func leafOf(property *rawjson.Node, draft string) (_ leaf, ok bool) {
 	hasProperties := func(s *jsonschema.Schema) bool { return s.Properties != nil }
-	if draft == "" || property.Get("properties") != nil {
+	if kind := property.Get("type").Text(); draft == "" || kind == "" || kind == "object" || property.Get("properties") != nil {
 		return leaf{}, false
 	} else if outlined := outline(property, ""); outlined == nil || slices.ContainsFunc(reachable(shape{outlined}, subschemas), hasProperties) {
 		return leaf{}, false

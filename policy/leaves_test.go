@@ -20,6 +20,9 @@ func TestSharedLeavesJudgeAsTheSchemasOwn(t *testing.T) {
 	for range 1500 {
 		document := rawjson.Raw([]byte(g.schema(1)))
 		document.Child("properties").Set("a", rawjson.Raw([]byte(g.schema(1)))).Set("c", rawjson.Raw([]byte(g.schema(2))))
+		if a, kind := document.At("properties", "a"), g.pick("string integer array -"); a.IsObject() && kind != "-" {
+			a.Set("type", rawjson.String(kind))
+		}
 		if draft := g.pick("04 07 - -"); draft != "-" {
 			document.Set("$schema", rawjson.String("http://json-schema.org/draft-"+draft+"/schema#"))
 		}

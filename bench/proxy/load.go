@@ -66,9 +66,20 @@ func (s *side) call() error {
 	return nil
 }
 
-type sample struct{ microseconds, perSecond float64 }
+type sample struct {
+	calls        int64
+	cpu, elapsed time.Duration
+}
 
-// measure calls for a time, and divides the CPU time that the process used.
+func (s sample) plus(other sample) sample {
+	return sample{s.calls + other.calls, s.cpu + other.cpu, s.elapsed + other.elapsed}
+}
+
+func (s sample) microseconds() float64 { return float64(s.cpu.Microseconds()) / float64(s.calls) }
+
+func (s sample) perSecond() float64 { return float64(s.calls) / s.elapsed.Seconds() }
+
+// measure calls for a time.
 func (s *side) measure(length time.Duration) (sample, error) {
 	before, began := s.cpu(), time.Now()
 	var calls atomic.Int64
@@ -84,8 +95,7 @@ func (s *side) measure(length time.Duration) (sample, error) {
 	err := callers.Wait()
 	elapsed := time.Since(began)
 	time.Sleep(settling)
-	count := float64(calls.Load())
-	return sample{float64((s.cpu() - before).Microseconds()) / count, count / elapsed.Seconds()}, err
+	return sample{calls.Load(), s.cpu() - before, elapsed}, err
 }
 
 // settling lets batched work, such as the ledger's, count toward the turn that caused it.

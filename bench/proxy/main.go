@@ -1,6 +1,6 @@
 // Command proxy measures the gateway's CPU time per call, beside that of
 // Caddy's reverse_proxy in the same binary before the same mock. The two take
-// turns, and each figure is the median of the rounds. It needs Linux's /proc.
+// turns, and each figure is over all the rounds, since a median could miss the garbage collections. It needs Linux's /proc.
 // The rows on PostgreSQL run if CTXGATE_TEST_POSTGRES names a server.
 package main
 
@@ -12,13 +12,12 @@ import (
 	"regexp"
 	"time"
 
-	"github.com/ctxgate/ctxgate/bench/internal/stats"
 	"github.com/ctxgate/ctxgate/internal/testdb"
 )
 
 var (
 	only    = flag.String("only", "", "run the workloads whose name matches this pattern")
-	rounds  = flag.Int("rounds", 11, "turns of each side")
+	rounds  = flag.Int("rounds", 15, "turns of each side")
 	turn    = flag.Duration("turn", 300*time.Millisecond, "length of a turn")
 	profile = flag.String("profile", "", "write profiles of the gateway to files that begin so")
 	soak    = flag.Duration("soak", 0, "instead, keep one gateway at full load for this long")
@@ -75,7 +74,7 @@ func (w workload) run() error {
 	}
 	defer baseline.Close()
 
-	var ours, theirs, ratios, rates []float64
+	var ours, theirs sample
 	for round := range *rounds + 1 {
 		a, err := gateway.measure(*turn)
 		if err != nil {
@@ -86,11 +85,10 @@ func (w workload) run() error {
 			return err
 		}
 		if round > 0 { // the first warms both up
-			ours, theirs = append(ours, a.microseconds), append(theirs, b.microseconds)
-			ratios, rates = append(ratios, a.microseconds/b.microseconds), append(rates, a.perSecond)
+			ours, theirs = ours.plus(a), theirs.plus(b)
 		}
 	}
-	fmt.Printf("%-44s %9.0f µs %11.0f µs %7.2f %9.0f\n", w.name, stats.Median(ours), stats.Median(theirs), stats.Median(ratios), stats.Median(rates))
+	fmt.Printf("%-44s %9.0f µs %11.0f µs %7.2f %9.0f\n", w.name, ours.microseconds(), theirs.microseconds(), ours.microseconds()/theirs.microseconds(), ours.perSecond())
 	if *profile != "" {
 		return gateway.profile(*profile)
 	}

@@ -26,7 +26,7 @@ func (w workload) soak(length time.Duration) error {
 		if err != nil {
 			return err
 		}
-		fmt.Printf("after %8v %7.0f calls/s %5.0f µs a call %5.1f MB private\n", length/parts*time.Duration(part+1), taken.perSecond, taken.microseconds, memory.Of(gateway.PID()).Private)
+		fmt.Printf("after %8v %7.0f calls/s %5.0f µs a call %5.1f MB private\n", length/parts*time.Duration(part+1), taken.perSecond(), taken.microseconds(), memory.Of(gateway.PID()).Private)
 	}
 	recorded, err := gateway.recordedCalls()
 	if fmt.Printf("%d calls, none failed; %d in the ledger\n", gateway.sent.Load(), recorded); err == nil && recorded != gateway.sent.Load() {

@@ -17,6 +17,8 @@ import (
 const (
 	// floor is the least.
 	floor = 16 << 20
+	// usual is the size that a small heap may reach, since a collection has a cost of its own.
+	usual = 40 << 20
 	// roomPerPointer is the room for each byte with pointers, beyond a floor's worth of them.
 	roomPerPointer = 4
 	// ample is the most, until the heap is so large that it may only double.
@@ -63,6 +65,6 @@ func sum(names ...string) (total uint64) {
 func percent(live, scannable uint64) int {
 	const smallest = 4 << 20 // the runtime takes no heap for smaller
 	wanted := roomPerPointer * (max(scannable, floor) - floor)
-	room := max(floor, live/4, scannable, min(wanted, max(live, ample)))
+	room := max(floor, usual-min(live, usual), live/4, scannable, min(wanted, max(live, ample)))
 	return int(math.Round(100 * float64(room) / float64(max(live, smallest))))
 }

@@ -8,7 +8,7 @@ import (
 
 func TestRoomFollowsThePointersWithinBounds(t *testing.T) {
 	for _, c := range []struct{ live, scannable, room uint64 }{
-		{8, 5, 16}, {32, 14, 16}, {20, 20, 20}, {40, 32, 64}, {64, 60, 128}, {512, 500, 512}, {512, 10, 128},
+		{8, 5, 32}, {32, 14, 16}, {20, 20, 20}, {40, 32, 64}, {64, 60, 128}, {512, 500, 512}, {512, 10, 128},
 	} {
 		if got := uint64(percent(c.live<<20, c.scannable<<20)) * c.live / 100; got != c.room {
 			t.Errorf("%+v: got %d MB", c, got)
@@ -18,21 +18,21 @@ func TestRoomFollowsThePointersWithinBounds(t *testing.T) {
 
 func TestThePaceFollowsTheHeap(t *testing.T) {
 	t.Setenv("GOGC", "")
-	settlesAt := func(want uint64) {
+	settlesAt := func(least, most uint64) {
 		t.Helper()
 		setting := []metrics.Sample{{Name: "/gc/gogc:percent"}}
 		for range 1000 {
 			runtime.GC()
-			if metrics.Read(setting); setting[0].Value.Uint64() == want {
+			if metrics.Read(setting); least <= setting[0].Value.Uint64() && setting[0].Value.Uint64() <= most {
 				return
 			}
 		}
-		t.Fatalf("GOGC is %d, want %d", setting[0].Value.Uint64(), want)
+		t.Fatalf("GOGC is %d, want %d to %d", setting[0].Value.Uint64(), least, most)
 	}
 	Keep()
-	settlesAt(400)
+	settlesAt(900, 1000)
 	large := make([]byte, 5*floor)
-	settlesAt(25)
+	settlesAt(25, 25)
 	runtime.KeepAlive(large)
-	settlesAt(400)
+	settlesAt(900, 1000)
 }

@@ -138,8 +138,9 @@ func (d *Definition) checkInFile(written jsontext.Value) error {
 	if err := json.Unmarshal(written, &keys); err != nil {
 		return err
 	}
-	for key, value := range map[string]jsontext.Value{"allow": keys.Allow, "auth": keys.Auth, "scopes": keys.Scopes, "result_guard": keys.ResultGuard} {
-		if value.Kind() == 'n' || string(value) == `""` {
+	values := []jsontext.Value{keys.Allow, keys.Auth, keys.Scopes, keys.ResultGuard}
+	for i, key := range []string{"allow", "auth", "scopes", "result_guard"} {
+		if values[i].Kind() == 'n' || string(values[i]) == `""` {
 			return Errorf("/"+key, "%s has no value; give it one, or remove the key", key)
 		}
 	}
