@@ -83,7 +83,7 @@ func (r Rehearsal) trim(settings *config.Config, strict *App) error {
 		}
 	}
 	for i, u := range settings.Upstreams {
-		if r.Locked || u.Kind == config.KindHTTP || u.Kind == config.KindOpenAPI {
+		if r.Locked || !u.SpeaksMCP() {
 			u.Credentials, u.ReverseProxy, u.EnvFile = nil, nil, ""
 			settings.Upstreams[i] = u
 			continue

@@ -134,7 +134,7 @@ func (a *App) upstreamOptions(u *config.Upstream) (options *upstream.Options, er
 	if u.ReverseProxy != nil {
 		options.Transport, err = a.host.Proxy(u)
 	}
-	if u.Kind == config.KindHTTP || u.Kind == config.KindOpenAPI {
+	if !u.SpeaksMCP() {
 		options.Transport = upstream.Rehearsable{RoundTripper: options.Transport}
 	}
 	return options, err

@@ -30,7 +30,7 @@ func (c *Catalog) Health() []Health {
 	all := make([]Health, len(c.Services))
 	for i, service := range c.Services {
 		all[i] = Health{Name: service.Name, Kind: service.Kind, State: NotProbed}
-		if at := slices.IndexFunc(c.feeds, func(f *feed) bool { return f.service == service }); at >= 0 && service.speaksMCP() {
+		if at := slices.IndexFunc(c.feeds, func(f *feed) bool { return f.service == service }); at >= 0 && service.SpeaksMCP() {
 			c.feeds[at].describe(&all[i])
 		}
 	}

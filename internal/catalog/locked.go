@@ -14,7 +14,7 @@ import (
 // for a gateway that only explains calls. It must come before Start.
 func (c *Catalog) ListFromLock() {
 	for _, f := range c.feeds {
-		if f.service.speaksMCP() {
+		if f.service.SpeaksMCP() {
 			f.service.Client = lockedTools(c.Lock[f.service.Name])
 			f.personal.Store(false)
 		}

@@ -42,8 +42,6 @@ func (s *Service) exposes(name string) bool {
 
 func (s *Service) denies(name string) bool { return s.deny != nil && s.deny.MatchString(name) }
 
-func (s *Service) speaksMCP() bool { return s.Kind != config.KindHTTP && s.Kind != config.KindOpenAPI }
-
 func (s *Service) name() string {
 	if s == nil {
 		return ""

@@ -157,7 +157,7 @@ func (u *Upstream) checkOptionsFitKind() error {
 			map[string]bool{"spec": u.Spec != "", "include": u.Include.given(), "exclude": u.Exclude.given()}},
 		{u.Kind == KindHTTP, "http upstreams",
 			map[string]bool{"send_context": u.SendContext != nil}},
-		{u.speaksMCP(), "upstreams that speak MCP",
+		{u.SpeaksMCP(), "upstreams that speak MCP",
 			map[string]bool{"revision": u.Revision != "", "connection": u.Connection != "", "lists": u.Lists != "", "max_connections": u.MaxConnections != 0, "idle_timeout": u.IdleTimeout != 0}},
 	} {
 		for _, option := range slices.Sorted(maps.Keys(group.given)) {
@@ -169,7 +169,8 @@ func (u *Upstream) checkOptionsFitKind() error {
 	return nil
 }
 
-func (u *Upstream) speaksMCP() bool { return u.Kind != KindHTTP && u.Kind != KindOpenAPI }
+// SpeaksMCP tells an MCP server from a plain HTTP service.
+func (u *Upstream) SpeaksMCP() bool { return u.Kind != KindHTTP && u.Kind != KindOpenAPI }
 
 func (u *Upstream) checkCredentials() error {
 	switch {
@@ -187,10 +188,10 @@ func (u *Upstream) checkCredentials() error {
 
 // applyCredentialDefaults draws what follows from a credential that is each caller's own.
 func (u *Upstream) applyCredentialDefaults() {
-	if credentials.Personal(u.Credentials) && u.speaksMCP() {
+	if credentials.Personal(u.Credentials) && u.SpeaksMCP() {
 		u.Connection, u.Lists = cmp.Or(u.Connection, PerOwner), cmp.Or(u.Lists, PerOwner)
 	}
-	if credentials.Has(u.Credentials, credentials.ContextToken) && u.speaksMCP() {
+	if credentials.Has(u.Credentials, credentials.ContextToken) && u.SpeaksMCP() {
 		u.Connection = cmp.Or(u.Connection, PerOwner)
 	}
 	if credentials.Has(u.Credentials, credentials.PerTenant) {

@@ -11,7 +11,6 @@ import (
 
 	"github.com/go-json-experiment/json/jsontext"
 
-	"github.com/ctxgate/ctxgate/internal/config"
 	"github.com/ctxgate/ctxgate/internal/fault"
 	"github.com/ctxgate/ctxgate/internal/mcp"
 	"github.com/ctxgate/ctxgate/internal/rawjson"
@@ -100,7 +99,7 @@ func (f *flight) rehearse(ctx context.Context, call approved) error {
 	sent := upstream.Rehearsal{Method: request.Method, Target: request.Query.Encode(), Header: http.Header{}, Body: request.Params.Bytes()}
 	request.Labels.AddTo(sent.Header)
 	maps.Copy(sent.Header, request.Header)
-	if kind := call.Service.Kind; kind == config.KindHTTP || kind == config.KindOpenAPI {
+	if !call.Service.SpeaksMCP() {
 		var err error
 		if sent, err = call.Service.Options.Rehearse(ctx, call.Target, request); err != nil {
 			return err
